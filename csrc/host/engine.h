@@ -1,0 +1,24 @@
+// The engine that runs plans on the CPU's own memory, in SIMD loops on ATen's threads.
+#pragma once
+
+#include <cstring>
+
+#include "csrc/host/staging.h"
+#include "csrc/plan/engine.h"
+
+namespace mpsx::host {
+
+class HostEngine final : public Engine {
+ public:
+  Fault run(const BinaryPlan& plan) override;
+  void run(const ReducePlan& plan) override;
+  Fault run(const SegmentPlan& plan) override;
+
+  Immediate read(const Operand& operand) override {
+    Immediate value;
+    std::memcpy(value.bytes, address(operand), size_of(operand.dtype));
+    return value;
+  }
+};
+
+}  // namespace mpsx::host

@@ -1,0 +1,55 @@
+#include "csrc/host/kernels.h"
+
+#include <cstdlib>
+#include <stdexcept>
+#include <string>
+
+namespace mpsx::host {
+namespace {
+
+struct InstructionSet {
+  const char* name;
+  bool supported;
+  void (*add[4])(Kernels&);
+};
+
+#define MPSX_ADDERS(isa)                                                     \
+  {isa::add_cast_kernels, isa::add_binary_kernels, isa::add_reduce_kernels, \
+   isa::add_segment_kernels}
+
+Kernels choose_kernels() {
+#if defined(__x86_64__)
+  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                        __builtin_cpu_supports("bmi2");
+  const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512bw") &&
+                          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  const InstructionSet sets[] = {{"avx512", has_avx512, MPSX_ADDERS(avx512)},
+                                 {"avx2", has_avx2, MPSX_ADDERS(avx2)},
+                                 {"sse2", true, MPSX_ADDERS(baseline)}};
+#else
+  const InstructionSet sets[] = {{"neon", true, MPSX_ADDERS(baseline)}};
+#endif
+  const char* variable = std::getenv("MPSX_HOST_ISA");
+  const std::string wanted = variable ? variable : "";
+  std::string supported;
+  for (const InstructionSet& set : sets) {
+    if (!set.supported) continue;
+    supported += std::string(" ") + set.name;
+    if (!wanted.empty() && wanted != set.name) continue;
+    Kernels table = {};
+    table.name = set.name;
+    for (const auto add : set.add) add(table);
+    return table;
+  }
+  throw std::runtime_error("MPSX_HOST_ISA=" + wanted + " is not one that this CPU runs:" +
+                           supported);
+}
+
+}  // namespace
+
+const Kernels& kernels() {
+  static const Kernels table = choose_kernels();
+  return table;
+}
+
+}  // namespace mpsx::host

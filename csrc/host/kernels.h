@@ -1,0 +1,122 @@
+// The seam between the host's drivers, which are built once, and its SIMD loops in simd/, which
+// are built once per instruction set. Strides here are in bytes.
+#pragma once
+
+#include <cstdint>
+
+#include "csrc/plan/binary.h"
+#include "csrc/plan/segment.h"
+
+namespace mpsx::host {
+
+// Converts dense elements.
+using CastKernel = void (*)(void* to, const void* from, int64_t count);
+
+// Rows of dense elements, all of the kernel's dtype.
+struct BinaryTile {
+  enum Kind {
+    kDense,
+    kOnePerRow,
+    kOneWide,  // One number, of the widened dtype.
+  };
+  struct Input {
+    const char* data;
+    int64_t row_stride;
+    Kind kind;
+  };
+
+  char* out;  // If null, an integer division only looks for a zero divisor.
+  int64_t out_row_stride;
+  Input left, right;
+  int64_t rows, columns;
+  const void* alpha;
+  bool bypass_cache;
+};
+
+// Returns whether it met a zero integer divisor.
+using BinaryKernel = bool (*)(const BinaryTile&);
+
+// The most outputs that are reduced at once. Their states should stay in the L1 cache.
+constexpr int64_t kMaxOutputs = 2048;
+constexpr int64_t kMaxRuns = 256;
+constexpr int64_t kMaxVectorBytes = 64;
+
+// Runs of rows; a row is `width` dense elements. Each column of each run gives one state, at
+// [run * width + column].
+struct Runs {
+  const char* base;
+  const char* limit;  // A vector load may pass the end of a row, but not this.
+  const int64_t* start;
+  const int64_t* length;
+  int64_t count;
+  int64_t width;
+  int64_t row_stride;
+};
+
+// Reducer states, one array per field. Kernels write whole vectors, hence the slack.
+struct States {
+  static constexpr int64_t kFieldBytes = kMaxOutputs * 8 + 3 * kMaxVectorBytes;
+  alignas(kMaxVectorBytes) char field[3][kFieldBytes];
+};
+
+// Where the rows of a run stand in an arg-reduction's index.
+struct IndexMap {
+  int64_t first = 0, per_group = 0, per_row = 0;
+};
+
+// Runs are reduced in SIMD lanes, but only a piece at a time: a longer one is cut up, and its
+// pieces are added into totals, which are states of a wider type.
+struct ReduceKernels {
+  static constexpr int64_t kMaxTotalBytes = 32;
+  int64_t row_piece, column_piece;
+  int64_t total_bytes;
+  DType result, total_result;
+
+  void (*reduce)(const Runs&, States&, int64_t first_state);
+  void (*finish)(const States&, int64_t count, void* results);
+
+  void (*clear)(void* totals, int64_t count);
+  // Adds `groups` consecutive groups of `count` states to the same totals.
+  void (*absorb)(void* totals, const States&, int64_t groups, int64_t count, IndexMap);
+  void (*merge)(void* totals, const void* more, int64_t count);
+  void (*finish_totals)(const void* totals, int64_t count, void* results);
+  void (*narrow_totals)(const void* totals, int64_t count, States&);
+};
+
+// Numbers here are of the widened dtype, apart from the data and its gradient.
+struct SegmentKernels {
+  void (*take_initial)(States&, int64_t count, double initial);
+  // Divides each run's numbers by its length; an empty run's, by `if_empty`.
+  void (*divide)(void* numbers, const int64_t* length, int64_t count, int64_t width,
+                 double if_empty);
+  void (*prepare)(States&, const void* grads, int64_t count, double initial);
+  // Writes the gradient, which is laid out like the data.
+  void (*spread)(const Runs&, const States&, char* data_grad);
+};
+
+struct Kernels {
+  const char* name;
+  int64_t vector_bytes;
+  bool has_masked_stores;
+  CastKernel cast[kDTypeCount][kDTypeCount];  // [to][from]; see `cast` in staging.h
+  BinaryKernel binary[int(BinaryOp::kCount)][kDTypeCount];
+  ReduceKernels reduce[int(ReduceOp::kCount)][kDTypeCount];
+  SegmentKernels segment[int(SegmentOp::kCount)][kDTypeCount];
+};
+
+// The table for the best instruction set of this CPU, or for the one that MPSX_HOST_ISA names.
+const Kernels& kernels();
+
+#define MPSX_DECLARE_ISA(isa)            \
+  namespace isa {                        \
+  void add_cast_kernels(Kernels&);       \
+  void add_binary_kernels(Kernels&);     \
+  void add_reduce_kernels(Kernels&);     \
+  void add_segment_kernels(Kernels&);    \
+  }
+MPSX_DECLARE_ISA(baseline)
+MPSX_DECLARE_ISA(avx2)
+MPSX_DECLARE_ISA(avx512)
+#undef MPSX_DECLARE_ISA
+
+}  // namespace mpsx::host

@@ -1,0 +1,33 @@
+// torch_mpsx._C: the little that Python cannot reach through torch's own device-generic functions.
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+#include <torch/csrc/Exceptions.h>
+#include <torch/csrc/Generator.h>
+
+#include "csrc/delegate/base.h"
+#include "csrc/host/kernels.h"
+#include "csrc/runtime/engine.h"
+#include "csrc/runtime/generator.h"
+#include "csrc/runtime/host_cache.h"
+#include "csrc/runtime/routes.h"
+
+namespace py = pybind11;
+
+PYBIND11_MODULE(_C, m) {
+  using namespace mpsx;
+  using torch::wrap_pybind_function;
+
+  m.def("start_engine", wrap_pybind_function(start_engine));
+  m.def("device_count", [] { return int(base().guard.deviceCount()); });
+  m.def("host_instruction_set", [] { return host::kernels().name; });
+  m.def("set_host_memory_fraction", set_host_memory_fraction);
+  m.def("default_generator", wrap_pybind_function([](int index) {
+          return py::reinterpret_steal<py::object>(THPGenerator_Wrap(default_generator(index)));
+        }));
+
+  py::class_<RouteLog>(m, "RouteLog")
+      .def(py::init<>())
+      .def("start", &RouteLog::start)
+      .def("stop", &RouteLog::stop)
+      .def("counts", [](const RouteLog& log, int route) { return log.counts(Route(route)); });
+}

@@ -1,0 +1,55 @@
+// What runs plans. The operators know no engine but through this.
+#pragma once
+
+#include "csrc/plan/binary.h"
+#include "csrc/plan/reduce.h"
+#include "csrc/plan/segment.h"
+
+namespace mpsx {
+
+// Bad input that only a look at the elements can find.
+enum class Fault {
+  None,
+  ZeroDivisor,
+  NegativeLength,
+  LengthsPastEnd,
+  LengthsTooShort,
+  OffsetOutside,
+  OffsetsDecrease,
+};
+
+constexpr const char* describe(Fault fault) {
+  switch (fault) {
+    case Fault::ZeroDivisor:
+      return "ZeroDivisionError: integer division or remainder by zero";
+    case Fault::NegativeLength:
+      return "segment_reduce(): lengths contains negative value!";
+    case Fault::LengthsPastEnd:
+      return "segment_reduce(): Expected all rows of lengths along axis to sum to "
+             "data.size(axis), but a row sums to more";
+    case Fault::LengthsTooShort:
+      return "segment_reduce(): Expected all rows of lengths along axis to sum to "
+             "data.size(axis), but a row sums to less; unsafe=True allows that";
+    case Fault::OffsetOutside:
+      return "segment_reduce(): offsets must lie between 0 and data.size(axis)";
+    case Fault::OffsetsDecrease:
+      return "segment_reduce(): offsets must not decrease";
+    case Fault::None:
+      break;
+  }
+  return "";
+}
+
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  // Elementwise and reduction plans have at least one output element.
+  [[nodiscard]] virtual Fault run(const BinaryPlan& plan) = 0;
+  virtual void run(const ReducePlan& plan) = 0;
+  [[nodiscard]] virtual Fault run(const SegmentPlan& plan) = 0;
+  // Waits for one element.
+  virtual Immediate read(const Operand& operand) = 0;
+};
+
+}  // namespace mpsx

@@ -1,0 +1,59 @@
+#include "csrc/runtime/hooks.h"
+
+#include <ATen/detail/PrivateUse1HooksInterface.h>
+
+#include "csrc/delegate/base.h"
+#include "csrc/runtime/allocator.h"
+#include "csrc/runtime/generator.h"
+
+namespace mpsx {
+namespace {
+
+using c10::DeviceIndex;
+
+class Hooks final : public at::PrivateUse1HooksInterface {
+ public:
+  bool isBuilt() const override { return true; }
+  bool isAvailable() const override { return true; }
+  void init() const override { base().hooks.init(); }
+  bool hasPrimaryContext(DeviceIndex index) const override {
+    return base().hooks.hasPrimaryContext(index);
+  }
+
+  DeviceIndex deviceCount() const override { return guard().deviceCount(); }
+  DeviceIndex getCurrentDevice() const override { return guard().getDevice().index(); }
+  void setCurrentDevice(DeviceIndex index) const override { guard().setDevice({kMpsx, index}); }
+  DeviceIndex exchangeDevice(DeviceIndex index) const override {
+    return guard().exchangeDevice({kMpsx, index}).index();
+  }
+  DeviceIndex maybeExchangeDevice(DeviceIndex index) const override {
+    return exchangeDevice(index);
+  }
+  c10::Device getDeviceFromPtr(void* data) const override {
+    return mpsx_device(base().hooks.getDeviceFromPtr(data));
+  }
+
+  const at::Generator& getDefaultGenerator(DeviceIndex index) const override {
+    return default_generator(index);
+  }
+  at::Generator getNewGenerator(DeviceIndex index) const override { return new_generator(index); }
+
+  bool isPinnedPtr(const void* data) const override { return base().hooks.isPinnedPtr(data); }
+  c10::Allocator* getPinnedMemoryAllocator() const override {
+    return base().hooks.getPinnedMemoryAllocator();
+  }
+  void resizePrivateUse1Bytes(const c10::Storage& storage, size_t bytes) const override {
+    resize_storage(storage, bytes);
+  }
+
+ private:
+  static const c10::impl::DeviceGuardImplInterface& guard() {
+    return *c10::impl::getDeviceGuardImpl(kMpsx);
+  }
+};
+
+}  // namespace
+
+void register_hooks() { at::RegisterPrivateUse1HooksInterface(new Hooks); }
+
+}  // namespace mpsx

@@ -1,0 +1,8 @@
+// What ATen's context asks of an accelerator.
+#pragma once
+
+namespace mpsx {
+
+void register_hooks();
+
+}  // namespace mpsx

@@ -1,0 +1,138 @@
+// The reductions. A reducer over numbers V has:
+//
+//   State                   plain fields, all as wide as a number
+//   identity()
+//   step(state, x, index)   takes in one element; a state meets its elements in rising order
+//   combine(a, b)           joins two states, in either order
+//   result(state)
+//   widen(state)            the same state from a reducer over narrower numbers
+#pragma once
+
+#include "metal/math/complex.h"
+
+template <typename V>
+struct Sum {
+  using State = V;
+  static State identity() { return splat<V>(0); }
+  static State step(State state, V x, SignedOf<V>) { return state + x; }
+  static State combine(State a, State b) { return a + b; }
+  static V result(State state) { return state; }
+  template <typename S>
+  static State widen(S state) {
+    return convert<V>(state);
+  }
+};
+
+template <typename V>
+struct NanSum : Sum<V> {
+  static V step(V state, V x, SignedOf<V>) { return state + choose(is_nan(x), splat<V>(0), x); }
+};
+
+// Adds partial sums where no wider type exists, keeping each rounding error (Knuth's two-sum).
+template <typename V>
+struct CompensatedSum {
+  struct State {
+    V sum;
+    V error;
+  };
+  static State identity() { return {splat<V>(0), splat<V>(0)}; }
+  static State combine(State a, State b) {
+    const V sum = a.sum + b.sum;
+    const V from_b = sum - a.sum;
+    return {sum, a.error + b.error + ((a.sum - (sum - from_b)) + (b.sum - from_b))};
+  }
+  // An infinite sum makes the error NaN.
+  static V result(State state) {
+    return choose(is_nan(state.error), state.sum, state.sum + state.error);
+  }
+  static State widen(V partial) { return {partial, splat<V>(0)}; }
+};
+
+// Orders for the extremes. NaN beats every number.
+struct Least {
+  template <typename V>
+  static V worst() {
+    return Limits<V>::highest();
+  }
+  template <typename V>
+  static auto beats(V x, V best) -> decltype(x < best) {
+    return !(x >= best) && best == best;
+  }
+};
+
+struct Greatest {
+  template <typename V>
+  static V worst() {
+    return Limits<V>::lowest();
+  }
+  template <typename V>
+  static auto beats(V x, V best) -> decltype(x < best) {
+    return !(x <= best) && best == best;
+  }
+};
+
+template <typename Order, typename V>
+struct Extreme : Sum<V> {
+  static V identity() { return Order::template worst<V>(); }
+  static V step(V state, V x, SignedOf<V>) { return combine(state, x); }
+  static V combine(V a, V b) { return choose(Order::beats(b, a), b, a); }
+};
+
+// The first NaN, else the first of equals.
+template <typename Order, typename V, typename Index = SignedOf<V>>
+struct ArgExtreme {
+  struct State {
+    V value;
+    Index index;
+  };
+  // If nothing beats the identity, every element equals it, and the first is the answer.
+  static State identity() { return {Order::template worst<V>(), splat<Index>(0)}; }
+  static State step(State state, V x, Index index) {
+    const auto wins = Order::beats(x, state.value);
+    return {choose(wins, x, state.value), choose(wins, index, state.index)};
+  }
+  static State combine(State a, State b) {
+    const auto wins =
+        Order::beats(b.value, a.value) || (!Order::beats(a.value, b.value) && b.index < a.index);
+    return {choose(wins, b.value, a.value), choose(wins, b.index, a.index)};
+  }
+  static Index result(State state) { return state.index; }
+  template <typename S>
+  static State widen(S state) {
+    return {convert<V>(state.value), convert<Index>(state.index)};
+  }
+};
+
+// The extreme and how many elements reach it; they share its gradient.
+template <typename Order, typename V>
+struct Ties {
+  struct State {
+    V value;
+    V count;
+  };
+  static State identity() { return {Order::template worst<V>(), splat<V>(0)}; }
+  static State step(State state, V x, SignedOf<V>) { return combine(state, {x, splat<V>(1)}); }
+  static State combine(State a, State b) {
+    const auto b_wins = Order::beats(b.value, a.value);
+    const V tied = choose(Order::beats(a.value, b.value), a.count, a.count + b.count);
+    return {choose(b_wins, b.value, a.value), choose(b_wins, b.count, tied)};
+  }
+  static V result(State state) { return state.value; }
+  template <typename S>
+  static State widen(S state) {
+    return {convert<V>(state.value), convert<V>(state.count)};
+  }
+};
+
+template <typename V>
+using Min = Extreme<Least, V>;
+template <typename V>
+using Max = Extreme<Greatest, V>;
+template <typename V>
+using ArgMin = ArgExtreme<Least, V>;
+template <typename V>
+using ArgMax = ArgExtreme<Greatest, V>;
+template <typename V>
+using MinTies = Ties<Least, V>;
+template <typename V>
+using MaxTies = Ties<Greatest, V>;

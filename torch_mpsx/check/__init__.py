@@ -1,0 +1,46 @@
+"""The consistency checker: PyTorch's OpInfo samples, on mpsx against the CPU."""
+
+import argparse
+import sys
+
+from torch_mpsx.check import known_differences
+from torch_mpsx.check.report import Report
+from torch_mpsx.check.workers import check_in_workers
+
+
+def add_command(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "operators", nargs="*", metavar="OP", help="OpInfo names; by default, the native operators"
+    )
+    parser.add_argument("--all", action="store_true", help="check every entry of OpInfo")
+    parser.add_argument("--samples", type=int, help="at most this many for each dtype and aspect")
+    parser.add_argument("--jobs", type=int, help="worker processes; by default, one for each core")
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    # OpInfo takes seconds to import.
+    from torch_mpsx.check import operators
+
+    try:
+        names = operators.all_names() if options.all else operators.select(options.operators)
+    except LookupError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    known = known_differences.reasons()
+    reports: list[Report] = []
+    failed = 0
+    for report in check_in_workers(names, options.samples, options.jobs):
+        reports.append(report)
+        unknown = [found for found in report.differences if found.key not in known]
+        failed += bool(unknown)
+        verdict = "FAILED" if unknown else "ok, with known differences" if report.differences else "ok"
+        print(
+            f"[{len(reports):>{len(str(len(names)))}}/{len(names)}] {report.operator:<40} "
+            f"{report.route:<9} {len(report.dtypes):>2} dtypes {report.cases:>6} cases  {verdict}",
+            flush=True,
+        )
+        for found in unknown:
+            print(f"    {found.aspect}, {found.dtype}: {found.detail}")
+    print(f"{len(reports) - failed} passed, {failed} failed")
+    return 1 if failed else 0

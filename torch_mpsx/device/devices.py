@@ -1,0 +1,83 @@
+"""Finding, choosing and waiting for devices."""
+
+import torch
+
+from torch_mpsx import _C
+from torch_mpsx.device.engines import engine
+
+DeviceLike = torch.device | str | int | None
+
+
+def index_of(device: DeviceLike) -> int:
+    """The device's index; the current device's, if it has none."""
+    if isinstance(device, str):
+        device = torch.device(device)
+    if isinstance(device, torch.device):
+        if device.type != "mpsx":
+            raise ValueError(f"Expected an mpsx device, but got: {device}")
+        device = device.index
+    if device is None:
+        return current_device()
+    if not 0 <= device < device_count():
+        raise RuntimeError(
+            f"There is no device mpsx:{device}: torch.mpsx.device_count() is {device_count()}."
+        )
+    return device
+
+
+def is_available() -> bool:
+    return True
+
+
+def is_initialized() -> bool:
+    return True
+
+
+def init() -> None:
+    """Importing torch_mpsx has already done it."""
+
+
+def device_count() -> int:
+    return _C.device_count()
+
+
+def current_device() -> int:
+    return torch.accelerator.current_device_index()
+
+
+def set_device(device: DeviceLike) -> None:
+    """A negative index changes nothing."""
+    if not (isinstance(device, int) and device < 0):
+        torch.accelerator.set_device_index(index_of(device))
+
+
+class device:
+    """Makes a device the current one inside a `with` block. A negative index changes nothing."""
+
+    def __init__(self, device: DeviceLike) -> None:
+        self.idx = device if isinstance(device, int) and device < 0 else index_of(device)
+        self.prev_idx = -1
+
+    def __enter__(self) -> None:
+        self.prev_idx = current_device()
+        set_device(self.idx)
+
+    def __exit__(self, *exception: object) -> None:
+        set_device(self.prev_idx)
+
+
+def synchronize(device: DeviceLike = None) -> None:
+    torch.accelerator.synchronize(index_of(device))
+
+
+def get_device_name(device: DeviceLike = None) -> str:
+    index_of(device)
+    return f"mpsx {engine()} ({_C.host_instruction_set()})"
+
+
+def is_bf16_supported(including_emulation: bool = True) -> bool:
+    return True
+
+
+def get_amp_supported_dtype() -> list[torch.dtype]:
+    return [torch.float16, torch.bfloat16]

@@ -1,0 +1,46 @@
+"""Streams and events."""
+
+import contextlib
+
+import torch
+
+from torch_mpsx.device.devices import DeviceLike, index_of
+
+
+class Stream(torch.Stream):
+    def __new__(cls, device: DeviceLike = None, priority: int = 0, **handle: int) -> "Stream":
+        if handle:
+            return super().__new__(cls, **handle)  # type: ignore[call-arg]
+        on = torch.device("mpsx", index_of(device))
+        return super().__new__(cls, on, priority=priority)  # type: ignore[call-arg]
+
+
+class Event(torch.Event):
+    def __new__(
+        cls, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False
+    ) -> "Event":
+        return super().__new__(  # type: ignore[call-arg]
+            cls, "mpsx", enable_timing=enable_timing, blocking=blocking, interprocess=interprocess
+        )
+
+
+def current_stream(device: DeviceLike = None) -> Stream:
+    found = torch.accelerator.current_stream(index_of(device))
+    return Stream(
+        stream_id=found.stream_id, device_index=found.device_index, device_type=found.device_type
+    )
+
+
+def default_stream(device: DeviceLike = None) -> Stream:
+    current = current_stream(device)
+    return Stream(stream_id=0, device_index=current.device_index, device_type=current.device_type)
+
+
+def set_stream(stream: torch.Stream | None) -> None:
+    if stream is not None:
+        torch.accelerator.set_stream(stream)
+
+
+def stream(stream: torch.Stream | None) -> contextlib.AbstractContextManager[object]:
+    """Makes a stream the current one inside a `with` block."""
+    return contextlib.nullcontext() if stream is None else stream
