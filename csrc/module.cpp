@@ -5,8 +5,7 @@
 #include <torch/csrc/Generator.h>
 
 #include "csrc/delegate/base.h"
-#include "csrc/host/kernels.h"
-#include "csrc/runtime/engine.h"
+#include "csrc/runtime/engine_bindings.h"
 #include "csrc/runtime/generator.h"
 #include "csrc/runtime/host_cache.h"
 #include "csrc/runtime/routes.h"
@@ -17,9 +16,9 @@ PYBIND11_MODULE(_C, m) {
   using namespace mpsx;
   using torch::wrap_pybind_function;
 
-  m.def("start_engine", wrap_pybind_function(start_engine));
+  bind_engines(m);
   m.def("device_count", [] { return int(base().guard.deviceCount()); });
-  m.def("host_instruction_set", [] { return host::kernels().name; });
+  m.def("base_type", [] { return c10::DeviceTypeName(base().type, true); });
   m.def("set_host_memory_fraction", set_host_memory_fraction);
   m.def("default_generator", wrap_pybind_function([](int index) {
           return py::reinterpret_steal<py::object>(THPGenerator_Wrap(default_generator(index)));

@@ -57,7 +57,13 @@ class Build:
 
     def compile_flags(self) -> list[str]:
         flags = ["-std=c++20", "-fPIC", "-fvisibility=hidden", "-DNDEBUG", "-Wall", "-Wextra"]
-        flags += [f"-I{ROOT}", "-iquote", str(ROOT / "csrc"), "-Wno-missing-field-initializers", "-O1" if self.sanitize else "-O2"]
+        flags += [
+            f"-I{ROOT}",
+            "-iquote",
+            str(ROOT / "csrc"),
+            "-Wno-missing-field-initializers",
+            "-O1" if self.sanitize else "-O2",
+        ]
         torch_include = self.torch_dir / "include"
         python_include = sysconfig.get_path("include")
         for path in (torch_include, torch_include / "torch/csrc/api/include", python_include):

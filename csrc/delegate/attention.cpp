@@ -10,8 +10,9 @@ namespace {
 int64_t ask_base(const Tensor& query, const Tensor& key, const Tensor& value,
                  const std::optional<Tensor>& mask, double dropout, bool is_causal,
                  std::optional<double> scale, bool enable_gqa) {
-  return at::_ops::_fused_sdp_choice::redispatch(DispatchKeySet(DispatchKey::PrivateUse1), query, key,
-                                                 value, mask, dropout, is_causal, scale, enable_gqa);
+  return at::_ops::_fused_sdp_choice::redispatch(DispatchKeySet(DispatchKey::PrivateUse1), query,
+                                                 key, value, mask, dropout, is_causal, scale,
+                                                 enable_gqa);
 }
 
 }  // namespace

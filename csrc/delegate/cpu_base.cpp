@@ -122,7 +122,9 @@ class CpuHooks final : public at::AcceleratorHooksInterface {
  public:
   void init() const override {}
   bool hasPrimaryContext(DeviceIndex) const override { return true; }
-  bool isPinnedPtr(const void* data) const override { return PinnedAllocator::instance().owns(data); }
+  bool isPinnedPtr(const void* data) const override {
+    return PinnedAllocator::instance().owns(data);
+  }
   c10::Allocator* getPinnedMemoryAllocator() const override { return &PinnedAllocator::instance(); }
   Device getDeviceFromPtr(void*) const override { return c10::kCPU; }
   const at::Generator& getDefaultGenerator(DeviceIndex) const override {

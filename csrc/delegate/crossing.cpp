@@ -53,7 +53,8 @@ Tensor with_storage(const Tensor& model, c10::Storage storage) {
 }
 
 bool is_sparse(const Tensor& tensor) {
-  return tensor.key_set().has_any(DispatchKeySet({c10::DispatchKey::Sparse, c10::DispatchKey::SparseCsr}));
+  return tensor.key_set().has_any(
+      DispatchKeySet({c10::DispatchKey::Sparse, c10::DispatchKey::SparseCsr}));
 }
 
 // Gives one sparse tensor the shape of another, and its component tensors as `carry` maps them.
@@ -77,9 +78,10 @@ void copy_components(const Tensor& to, const Tensor& from, Carry carry) {
 template <typename Carry>
 Tensor with_components(const Tensor& model, c10::Device device, Carry carry) {
   const DispatchKeySet keys = moved_to(model.key_set(), device.type());
-  Tensor twin = model.is_sparse() ? at::detail::make_tensor<at::SparseTensorImpl>(keys, model.dtype())
-                                  : at::detail::make_tensor<at::SparseCsrTensorImpl>(
-                                        keys, device, model.layout(), model.dtype());
+  Tensor twin = model.is_sparse()
+                    ? at::detail::make_tensor<at::SparseTensorImpl>(keys, model.dtype())
+                    : at::detail::make_tensor<at::SparseCsrTensorImpl>(keys, device, model.layout(),
+                                                                       model.dtype());
   copy_components(twin, model, carry);
   return twin;
 }
@@ -100,10 +102,11 @@ Tensor Crossing::to_base(const Tensor& tensor, bool is_written) {
     aliases_[i].is_written |= is_written;
     return aliases_[i].of_base;
   }
-  Tensor alias = is_sparse(tensor)
-                     ? with_components(tensor, base_device(tensor.device()),
-                                       [&](const Tensor& part) { return to_base(part, is_written); })
-                     : with_storage(tensor, to_base(tensor.storage()));
+  Tensor alias =
+      is_sparse(tensor)
+          ? with_components(tensor, base_device(tensor.device()),
+                            [&](const Tensor& part) { return to_base(part, is_written); })
+          : with_storage(tensor, to_base(tensor.storage()));
   aliases_.push_back({tensor, alias, is_written});
   return alias;
 }

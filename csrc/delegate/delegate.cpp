@@ -20,7 +20,8 @@ using c10::IValue;
 
 // In the dispatcher's order of priority.
 constexpr DispatchKey kLayouts[] = {DispatchKey::NestedTensor, DispatchKey::SparseCsr,
-                                    DispatchKey::Sparse, DispatchKey::Quantized, DispatchKey::Dense};
+                                    DispatchKey::Sparse, DispatchKey::Quantized,
+                                    DispatchKey::Dense};
 
 // Composites that look at the device inside, and would take a wrong or slow turn for mpsx.
 constexpr std::string_view kDeviceBoundComposites[] = {
@@ -91,7 +92,8 @@ class Call {
     if (value.isTensor()) {
       // A written argument comes back as itself; it may be another device's, as in `copy_`.
       const auto is_it = [&](const Tensor& foreign) { return foreign.is_same(value.toTensor()); };
-      if (leaves_mpsx_ || std::any_of(written_foreign_.begin(), written_foreign_.end(), is_it)) return;
+      if (leaves_mpsx_ || std::any_of(written_foreign_.begin(), written_foreign_.end(), is_it))
+        return;
       value = crossing_.to_mpsx(std::move(value).toTensor());
     } else if (value.isList()) {
       map_tensors(value, [&](IValue& element) { receive(element); });

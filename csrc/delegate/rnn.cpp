@@ -17,7 +17,8 @@ std::tuple<Tensor, Tensor, Tensor> lstm_cell(const Tensor& input_gates, const Te
                                              const Tensor& cell,
                                              const std::optional<Tensor>& input_bias,
                                              const std::optional<Tensor>& hidden_bias) {
-  const auto gates = (biased(hidden_gates, hidden_bias) + biased(input_gates, input_bias)).chunk(4, 1);
+  const auto gates =
+      (biased(hidden_gates, hidden_bias) + biased(input_gates, input_bias)).chunk(4, 1);
   const Tensor next = gates[1].sigmoid() * cell + gates[0].sigmoid() * gates[2].tanh();
   return {gates[3].sigmoid() * next.tanh(), next, next.new_empty({0})};
 }

@@ -49,8 +49,8 @@ class BinaryJob {
 
   // Returns whether it met a zero divisor. A dry run writes nothing.
   bool run(bool dry) const {
-    const int64_t staged_elements =
-        std::min(kMaxStagedElements, kStagedTileBytes * (transposes_ ? 2 : 1) / size_of(plan_.dtype));
+    const int64_t staged_elements = std::min(
+        kMaxStagedElements, kStagedTileBytes * (transposes_ ? 2 : 1) / size_of(plan_.dtype));
     const int64_t area =
         staged_[0] || staged_[1] || staged_[2] ? staged_elements : kDirectTileElements;
     int64_t width = std::min(columns_.size, area);
@@ -69,8 +69,8 @@ class BinaryJob {
  private:
   Window window(int k, const int64_t* offset, int64_t columns, int64_t rows) const {
     const Operand& operand = plan_.operands[k];
-    return {address(operand, offset[k]), operand.dtype, rows,
-            rows_.stride[k],             columns,       columns_.stride[k]};
+    return {address(operand, offset[k]), operand.dtype,    rows, rows_.stride[k], columns,
+            columns_.stride[k],          limit_of(operand)};
   }
 
   BinaryTile::Input input(int k, Window from) const {
@@ -90,7 +90,9 @@ class BinaryJob {
     const Window out = window(kOut, offset, columns, rows);
     const int64_t size = size_of(plan_.dtype);
     const BinaryTile tile = {
-        .out = dry ? nullptr : staged_[kOut] ? workspace().staged[kOut].bytes : out.data,
+        .out = dry             ? nullptr
+               : staged_[kOut] ? workspace().staged[kOut].bytes
+                               : out.data,
         .out_row_stride = (staged_[kOut] ? columns : out.row_stride) * size,
         .left = input(kLeft, window(kLeft, offset, columns, rows)),
         .right = input(kRight, window(kRight, offset, columns, rows)),

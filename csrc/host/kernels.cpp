@@ -10,12 +10,12 @@ namespace {
 struct InstructionSet {
   const char* name;
   bool supported;
-  void (*add[4])(Kernels&);
+  void (*add[5])(Kernels&);
 };
 
-#define MPSX_ADDERS(isa)                                                     \
+#define MPSX_ADDERS(isa)                                                    \
   {isa::add_cast_kernels, isa::add_binary_kernels, isa::add_reduce_kernels, \
-   isa::add_segment_kernels}
+   isa::add_segment_kernels, isa::add_transpose_kernels}
 
 Kernels choose_kernels() {
 #if defined(__x86_64__)
@@ -41,8 +41,8 @@ Kernels choose_kernels() {
     for (const auto add : set.add) add(table);
     return table;
   }
-  throw std::runtime_error("MPSX_HOST_ISA=" + wanted + " is not one that this CPU runs:" +
-                           supported);
+  throw std::runtime_error("MPSX_HOST_ISA=" + wanted +
+                           " is not one that this CPU runs:" + supported);
 }
 
 }  // namespace

@@ -12,6 +12,12 @@ namespace mpsx::host {
 // Converts dense elements.
 using CastKernel = void (*)(void* to, const void* from, int64_t count);
 
+// Writes the columns of dense rows as rows, with strides in elements. It reads nothing from `limit`
+// on, and returns how many of the first rows it took; the caller copies the rest.
+using TransposeKernel = int64_t (*)(void* to, int64_t to_stride, const void* from,
+                                    int64_t from_stride, int64_t rows, int64_t columns,
+                                    const void* limit);
+
 // Rows of dense elements, all of the kernel's dtype.
 struct BinaryTile {
   enum Kind {
@@ -51,6 +57,7 @@ struct Runs {
   int64_t count;
   int64_t width;
   int64_t row_stride;
+  bool prefetches;  // It only costs time on an input that is in the cache.
 };
 
 // Reducer states, one array per field. Kernels write whole vectors, hence the slack.
@@ -96,9 +103,9 @@ struct SegmentKernels {
 
 struct Kernels {
   const char* name;
-  int64_t vector_bytes;
   bool has_masked_stores;
   CastKernel cast[kDTypeCount][kDTypeCount];  // [to][from]; see `cast` in staging.h
+  TransposeKernel transpose[5];               // By log2 of the element's size; it may be null.
   BinaryKernel binary[int(BinaryOp::kCount)][kDTypeCount];
   ReduceKernels reduce[int(ReduceOp::kCount)][kDTypeCount];
   SegmentKernels segment[int(SegmentOp::kCount)][kDTypeCount];
@@ -107,12 +114,13 @@ struct Kernels {
 // The table for the best instruction set of this CPU, or for the one that MPSX_HOST_ISA names.
 const Kernels& kernels();
 
-#define MPSX_DECLARE_ISA(isa)            \
-  namespace isa {                        \
-  void add_cast_kernels(Kernels&);       \
-  void add_binary_kernels(Kernels&);     \
-  void add_reduce_kernels(Kernels&);     \
-  void add_segment_kernels(Kernels&);    \
+#define MPSX_DECLARE_ISA(isa)           \
+  namespace isa {                       \
+  void add_cast_kernels(Kernels&);      \
+  void add_transpose_kernels(Kernels&); \
+  void add_binary_kernels(Kernels&);    \
+  void add_reduce_kernels(Kernels&);    \
+  void add_segment_kernels(Kernels&);   \
   }
 MPSX_DECLARE_ISA(baseline)
 MPSX_DECLARE_ISA(avx2)

@@ -13,8 +13,20 @@ namespace {
 
 // With fewer tiles than this for each thread, the threads split every tile's steps instead.
 constexpr int64_t kTilesPerThread = 4;
+constexpr int64_t kFewRows = 512;
 // A call on fewer elements than this is mostly overhead, whatever the memory order.
 constexpr int64_t kTinyCall = 256;
+
+// Rows up to this long are transposed into columns as they are staged. A lane for each row beats a
+// vector for each row.
+constexpr int64_t kMaxTransposedRow = 16;
+
+bool runs_as_columns(const ReducePlan& plan) {
+  const Dim<2> run = plan.reduced[0], next = plan.kept[0];
+  return plan.is_columns() ||
+         (run.size <= kMaxTransposedRow && run.stride[0] == 1 && next.size >= kTinyCall &&
+          next.stride[0] > 1 && size_of(plan.input.dtype) <= 8);
+}
 
 // What one call of the kernel takes: several outputs, or several runs of the same outputs.
 struct Batching {
@@ -28,8 +40,9 @@ Batching choose_batching(const RunShape& shape, Dim<2> run, Dim<2> next_kept, Di
   const int64_t most = std::clamp<int64_t>(kBatchElements / volume, 1, shape.max_runs);
   if (run.size > shape.piece) return {.rows = most * shape.piece};
 
-  bool across_outputs = next_reduced.size == 1 ||
-                        (next_kept.size > 1 && is_inner(next_kept.stride[0], next_reduced.stride[0]));
+  bool across_outputs =
+      next_reduced.size == 1 ||
+      (next_kept.size > 1 && is_inner(next_kept.stride[0], next_reduced.stride[0]));
   if (volume * (across_outputs ? next_kept : next_reduced).size < kTinyCall) {
     across_outputs = next_kept.size >= next_reduced.size;
   }
@@ -41,9 +54,10 @@ RunShape choose_shape(const ReducePlan& plan, Dim<2> columns, int64_t threads) {
   const Dim<2> run = plan.reduced[0];
   RunShape shape(plan.op, plan.dtype, plan.input, run.size > 1 ? run.stride[0] : 1, columns.size,
                  columns.stride[0]);
-  const int64_t wanted = kTilesPerThread * threads;
-  if (threads > 1 && plan.reduced.numel() < wanted * shape.piece) {
-    shape.aim_for_tiles(ceil_div(wanted, plan.kept.numel() / columns.size));
+  // Over few rows, merging the threads' totals would cost as much as finding them.
+  const int64_t others = plan.kept.numel() / columns.size;
+  if (others < kTilesPerThread * threads && plan.reduced.numel() < kFewRows * threads) {
+    shape.share_columns(threads);
   }
   return shape;
 }
@@ -53,17 +67,19 @@ class ReduceJob {
   explicit ReduceJob(const ReducePlan& plan)
       : plan_(plan),
         threads_(threads_for(plan.kept.numel() * std::max<int64_t>(plan.reduced.numel(), 1))),
-        columns_(plan.is_columns() ? plan.kept[0] : Dim<2>{}),
-        next_kept_(plan.kept[plan.is_columns()]),
+        columns_(runs_as_columns(plan) ? plan.kept[0] : Dim<2>{}),
+        next_kept_(plan.kept[columns_.size > 1]),
         shape_(choose_shape(plan, columns_, threads_)),
         batching_(choose_batching(shape_, plan.reduced[0], next_kept_, plan.reduced[1])),
         tiles_(columns_, shape_.width, next_kept_, batching_.outputs, plan.kept,
-               1 + plan.is_columns()),
+               1 + (columns_.size > 1)),
         steps_(plan.reduced[0], batching_.rows, plan.reduced[1], batching_.runs, plan.reduced, 2) {}
 
   void run() const {
     const int64_t tiles = tiles_.count(), steps = steps_.count();
-    if (threads_ > 1 && steps > 1 && tiles < kTilesPerThread * threads_) {
+    const bool tiles_share_evenly =
+        tiles >= kTilesPerThread * threads_ || (tiles % threads_ == 0 && batching_.outputs == 1);
+    if (steps > 1 && threads_ > 1 && !tiles_share_evenly) {
       return run_split(std::min(steps, threads_));
     }
     const Dim<2> run = plan_.reduced[0];
@@ -85,8 +101,12 @@ class ReduceJob {
 
  private:
   Window output(const int64_t* offset, int64_t width, int64_t outputs) const {
-    return {address(plan_.output, offset[1]), plan_.output.dtype, outputs,
-            next_kept_.stride[1],             width,              columns_.stride[1]};
+    return {address(plan_.output, offset[1]),
+            plan_.output.dtype,
+            outputs,
+            next_kept_.stride[1],
+            width,
+            columns_.stride[1]};
   }
 
   // Reduces some steps of one tile.

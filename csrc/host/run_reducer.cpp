@@ -9,6 +9,8 @@ namespace {
 constexpr int64_t kMinTileWidth = 256;
 // Whole cache lines, and whole groups of vectors, for every dtype.
 constexpr int64_t kWidthMultiple = 64;
+// A smaller input is likely to be in the cache.
+constexpr int64_t kMinPrefetchedBytes = 8 << 20;
 
 }  // namespace
 
@@ -35,9 +37,10 @@ void RunShape::set_width(int64_t most) {
   max_runs = width * kMaxRuns <= kMaxOutputs ? kMaxRuns : kMaxOutputs / width;
 }
 
-void RunShape::aim_for_tiles(int64_t count) {
-  const int64_t wanted = std::max(kMinTileWidth, ceil_div(columns, count));
-  if (wanted < width) set_width(wanted);
+void RunShape::share_columns(int64_t threads) {
+  if (threads == 1 || columns <= kMinTileWidth) return;
+  const int64_t tiles = ceil_div(ceil_div(columns, width), threads) * threads;
+  set_width(std::max(kMinTileWidth, ceil_div(columns, tiles)));
 }
 
 void RunReducer::set_runs(int64_t count, int64_t stride, int64_t rows) {
@@ -51,12 +54,13 @@ void RunReducer::set_runs(int64_t count, int64_t stride, int64_t rows) {
 Runs RunReducer::runs(const char* base, int64_t count, int64_t width) const {
   const Operand& input = shape_.input;
   return {.base = base,
-          .limit = static_cast<const char*>(input.buffer) + input.extent,
+          .limit = limit_of(input),
           .start = start,
           .length = length,
           .count = count,
           .width = width,
-          .row_stride = shape_.row_stride * size_of(input.dtype)};
+          .row_stride = shape_.row_stride * size_of(input.dtype),
+          .prefetches = input.extent >= kMinPrefetchedBytes};
 }
 
 void RunReducer::reduce(const char* base, int64_t count, int64_t width) {
@@ -75,7 +79,7 @@ void RunReducer::reduce_staged(const char* base, int64_t count, int64_t width) {
       if (length[last] == 0) continue;
       gather(dense + used * size, shape_.dtype,
              {const_cast<char*>(base) + start[last], shape_.input.dtype, length[last],
-              shape_.row_stride, width, shape_.column_stride});
+              shape_.row_stride, width, shape_.column_stride, limit_of(shape_.input)});
       used += length[last] * width;
     }
     const Runs staged = {.base = dense,

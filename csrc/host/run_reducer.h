@@ -15,8 +15,8 @@ class RunShape {
   RunShape(ReduceOp op, DType dtype, const Operand& input, int64_t row_stride, int64_t columns,
            int64_t column_stride);
 
-  // Uses narrower tiles, if that gives the threads more of them.
-  void aim_for_tiles(int64_t count);
+  // Narrows the tiles until each thread can have as many.
+  void share_columns(int64_t threads);
 
   const ReduceKernels& kernels;
   const DType dtype;

@@ -49,11 +49,14 @@ class SegmentJob {
 
     const int64_t slices = work_.slices.size(), tasks = work_.tasks.size();
     partials_ = std::make_unique_for_overwrite<char[]>(slices * tiles * partial_bytes());
-    for_each_tile(slices + tasks, threads, [&](RunReducer& reducer, int64_t i, int64_t t, Tile tile) {
-      if (i < slices) return reduce_slice(reducer, work_.slices[i], tile, partial(i, t));
-      plan_.bounds.dtype == DType::Int ? run_task<int32_t>(reducer, work_.tasks[i - slices], tile)
-                                       : run_task<int64_t>(reducer, work_.tasks[i - slices], tile);
-    });
+    for_each_tile(slices + tasks, threads,
+                  [&](RunReducer& reducer, int64_t i, int64_t t, Tile tile) {
+                    if (i < slices)
+                      return reduce_slice(reducer, work_.slices[i], tile, partial(i, t));
+                    plan_.bounds.dtype == DType::Int
+                        ? run_task<int32_t>(reducer, work_.tasks[i - slices], tile)
+                        : run_task<int64_t>(reducer, work_.tasks[i - slices], tile);
+                  });
     for_each_tile(slices, plan_.backward ? threads : 1,
                   [&](RunReducer& reducer, int64_t i, int64_t t, Tile tile) {
                     finish_slice(reducer, i, t, tile);
@@ -83,34 +86,44 @@ class SegmentJob {
 
   template <typename Bound>
   void run_task(RunReducer& reducer, SegmentTask task, Tile tile) const {
-    const bool offsets = plan_.bounds_are_offsets;
+    plan_.bounds_are_offsets ? run_task<Bound, true>(reducer, task, tile)
+                             : run_task<Bound, false>(reducer, task, tile);
+  }
+
+  template <typename Bound, bool Offsets>
+  void run_task(RunReducer& reducer, SegmentTask task, Tile tile) const {
     const int64_t segments = plan_.segments, piece = shape_.piece;
-    const int64_t row_bytes = plan_.row_stride * size_, batch_rows = 2 * kBatchElements / tile.width;
+    const int64_t row_bytes = plan_.row_stride * size_,
+                  batch_rows = 2 * kBatchElements / tile.width;
     Cursor<1> batch(plan_.batch, task.first / segments);
     const Bound* bound = reinterpret_cast<const Bound*>(address(plan_.bounds)) + task.first +
-                         (offsets ? task.first / segments : 0);
+                         (Offsets ? task.first / segments : 0);
     int64_t left_in_batch = segments - task.first % segments;
     int64_t at = batch.offset[0] * size_ + task.row * row_bytes;
     for (int64_t first = task.first, end = task.first + task.count; first < end;) {
       const int64_t most = std::min(shape_.max_runs, end - first);
-      int64_t count = 0;
-      for (int64_t rows = 0; count < most && rows <= batch_rows;) {
+      int64_t count = 0, room = batch_rows;
+      while (count < most && room >= 0) {
         if (left_in_batch == 0) {
           batch.next();
           left_in_batch = segments;
-          bound += offsets;
-          at = batch.offset[0] * size_ + (offsets ? *bound * row_bytes : 0);
+          bound += Offsets;
+          at = batch.offset[0] * size_ + (Offsets ? *bound * row_bytes : 0);
         }
-        const int64_t length = offsets ? bound[1] - bound[0] : bound[0];
-        // A long segment goes alone.
-        if (length > piece && count > 0) break;
-        reducer.start[count] = at;
-        reducer.length[count++] = length;
-        at += length * row_bytes;
-        rows += length;
-        ++bound;
-        --left_in_batch;
-        if (length > piece) break;
+        const int64_t before = count, stop = std::min(most, count + left_in_batch);
+        for (; count < stop && room >= 0; ++count, ++bound) {
+          const int64_t length = Offsets ? bound[1] - bound[0] : bound[0];
+          // A long segment goes alone.
+          if (length > piece) [[unlikely]] {
+            room = -1;
+            if (count > 0) break;
+          }
+          reducer.start[count] = at;
+          reducer.length[count] = length;
+          at += length * row_bytes;
+          room -= length;
+        }
+        left_in_batch -= count - before;
       }
       if (reads_data_) summarise(reducer, count, tile);
       finish(reducer, first, count, reducer.length, tile);
@@ -132,7 +145,11 @@ class SegmentJob {
   void finish(RunReducer& reducer, int64_t first, int64_t count, const int64_t* lengths,
               Tile tile) const {
     const Window reduced = {address(plan_.reduced, first * inner_ + tile.reduced),
-                            plan_.reduced.dtype, count, inner_, tile.width, columns_.stride[1]};
+                            plan_.reduced.dtype,
+                            count,
+                            inner_,
+                            tile.width,
+                            columns_.stride[1]};
     const int64_t outputs = count * tile.width;
     const bool is_mean = plan_.op == SegmentOp::Mean;
     States& states = reducer.states();
@@ -172,7 +189,8 @@ class SegmentJob {
     if (!plan_.backward && index != slice.first_slice) return;
     shape_.kernels.clear(reducer.totals(), tile.width);
     for (int64_t i = 0; i < slice.slices; ++i) {
-      shape_.kernels.merge(reducer.totals(), partial(slice.first_slice + i, tile_index), tile.width);
+      shape_.kernels.merge(reducer.totals(), partial(slice.first_slice + i, tile_index),
+                           tile.width);
     }
     shape_.kernels.narrow_totals(reducer.totals(), tile.width, reducer.states());
     reducer.start[0] = start_of(slice);

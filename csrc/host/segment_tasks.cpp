@@ -114,7 +114,8 @@ class Sharer {
 }  // namespace
 
 Fault share_out(const SegmentPlan& plan, int64_t task_rows, int64_t slice_rows, SegmentTasks& out) {
-  if (plan.bounds.dtype == DType::Int) return Sharer<int32_t>(plan, task_rows, slice_rows, out).run();
+  if (plan.bounds.dtype == DType::Int)
+    return Sharer<int32_t>(plan, task_rows, slice_rows, out).run();
   return Sharer<int64_t>(plan, task_rows, slice_rows, out).run();
 }
 

@@ -59,6 +59,21 @@ Strided dense_like(const Window& window, const void* data) {
   return {static_cast<char*>(const_cast<void*>(data)), window.columns, 1};
 }
 
+void copy_to_dense(char* dense, Window from) {
+  Strided to = dense_like(from, dense);
+  const int64_t size = size_of(from.dtype);
+  const TransposeKernel transpose = kernels().transpose[__builtin_ctzll(size)];
+  if (transpose && from.limit && from.row_stride == 1 && from.column_stride > 1 && from.rows > 1) {
+    const int64_t done = transpose(dense, from.columns, from.data, from.column_stride, from.columns,
+                                   from.rows, from.limit);
+    if (done == from.columns) return;
+    to.data += done * size;
+    from.data += done * from.column_stride * size;
+    from.columns -= done;
+  }
+  copy(to, strided(from), from);
+}
+
 }  // namespace
 
 void cast(void* to, DType to_dtype, const void* from, DType from_dtype, int64_t count) {
@@ -82,9 +97,9 @@ void cast(void* to, DType to_dtype, const void* from, DType from_dtype, int64_t 
 void gather(void* dense, DType dtype, const Window& from) {
   const int64_t count = from.rows * from.columns;
   if (from.is_dense()) return cast(dense, dtype, from.data, from.dtype, count);
-  if (same_bits(dtype, from.dtype)) return copy(dense_like(from, dense), strided(from), from);
+  if (same_bits(dtype, from.dtype)) return copy_to_dense(static_cast<char*>(dense), from);
   char* uncast = workspace().uncast.bytes;
-  copy(dense_like(from, uncast), strided(from), from);
+  copy_to_dense(uncast, from);
   cast(dense, dtype, uncast, from.dtype, count);
 }
 

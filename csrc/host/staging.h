@@ -12,12 +12,17 @@ inline char* address(const Operand& operand, int64_t element = 0) {
   return static_cast<char*>(operand.buffer) + operand.offset + element * size_of(operand.dtype);
 }
 
+inline const char* limit_of(const Operand& operand) {
+  return static_cast<const char*>(operand.buffer) + operand.extent;
+}
+
 // A two-dimensional part of an operand, strides in elements.
 struct Window {
   char* data;
   DType dtype;
   int64_t rows, row_stride;
   int64_t columns, column_stride;
+  const char* limit = nullptr;  // Given the end of the buffer, `gather` can read whole vectors.
 
   bool has_dense_rows() const { return columns == 1 || column_stride == 1; }
   bool is_dense() const { return has_dense_rows() && (rows == 1 || row_stride == columns); }

@@ -37,7 +37,8 @@ class Elementwise final : public at::TensorIteratorBase {
   const Tensor& maybe_get_output(int64_t) override { return out_; }
 
   void set_output_raw_strided(int64_t index, at::IntArrayRef sizes, at::IntArrayRef strides,
-                              at::TensorOptions options MPSX_IF_NAMES(at::DimnameList names)) override {
+                              at::TensorOptions options
+                                  MPSX_IF_NAMES(at::DimnameList names)) override {
     if (!out_.defined()) {
       out_ = empty(sizes, strides, options);
     } else if (at::native::resize_output(out_, sizes)) {
@@ -61,7 +62,8 @@ class Elementwise final : public at::TensorIteratorBase {
     plan.preserves_output = has_out_;
     for (int k = 0; k < 3; ++k) {
       plan.operands[k] = mpsx::operand(tensor_base(k));
-      if (k != BinaryPlan::kOut && tensor_base(k).dim() == 0 && plan.operands[k].dtype != plan.dtype) {
+      if (k != BinaryPlan::kOut && tensor_base(k).dim() == 0 &&
+          plan.operands[k].dtype != plan.dtype) {
         plan.wide_input = k;
       }
     }
@@ -135,8 +137,8 @@ Tensor rounded_divide(const Tensor& out, const Tensor& a, const Tensor& b, Mode 
   if (!mode) return true_divide(out, a, b);
   if (mode == "floor") return floor_divide(out, a, b);
   TORCH_CHECK(mode == "trunc",
-              "div expected rounding_mode to be one of None, 'trunc', or 'floor' but found '", *mode,
-              "'");
+              "div expected rounding_mode to be one of None, 'trunc', or 'floor' but found '",
+              *mode, "'");
   return divide(out, a, b, "div_trunc", BinaryOp::TruncDivide, BinaryOp::IntegerTruncDivide);
 }
 
@@ -177,9 +179,11 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   Forms<sub, const Scalar&>::add_to<op::sub_Tensor, op::sub__Tensor, op::sub_out>(m);
   Forms<mul>::add_to<op::mul_Tensor, op::mul__Tensor, op::mul_out>(m);
   Forms<true_divide>::add_to<op::div_Tensor, op::div__Tensor, op::div_out>(m);
-  Forms<rounded_divide, Mode>::add_to<op::div_Tensor_mode, op::div__Tensor_mode, op::div_out_mode>(m);
+  Forms<rounded_divide, Mode>::add_to<op::div_Tensor_mode, op::div__Tensor_mode, op::div_out_mode>(
+      m);
   Forms<floor_divide>::add_to<op::floor_divide, op::floor_divide__Tensor, op::floor_divide_out>(m);
-  Forms<remainder>::add_to<op::remainder_Tensor, op::remainder__Tensor, op::remainder_Tensor_out>(m);
+  Forms<remainder>::add_to<op::remainder_Tensor, op::remainder__Tensor, op::remainder_Tensor_out>(
+      m);
   Forms<fmod>::add_to<op::fmod_Tensor, op::fmod__Tensor, op::fmod_Tensor_out>(m);
   add_native<op::rsub_Tensor, rsub>(m);
   add_native<op::remainder_Scalar_Tensor, scalar_remainder>(m);

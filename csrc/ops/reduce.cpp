@@ -88,7 +88,8 @@ ScalarType sum_type(const Tensor& input, optional<ScalarType> dtype, const Tenso
 // `dtype=` means a cast of each element first. That is skipped where it would change nothing.
 DType summand_dtype(DType input, DType result) {
   if (result == DType::ComplexHalf) return widened(result);
-  const bool wraps_alike = contains(kExact, input) && contains(kExact, result) && result != DType::Bool;
+  const bool wraps_alike =
+      contains(kExact, input) && contains(kExact, result) && result != DType::Bool;
   return wraps_alike || (widened(input) == result && input != DType::ComplexHalf) ? input : result;
 }
 
@@ -114,7 +115,8 @@ Tensor find_extreme(const Tensor& out, const Tensor& input, optional<int64_t> di
   TORCH_CHECK(input.scalar_type() != at::kBool, name, ": does not support bool input");
   const Reduction reduction(input, dim ? OptionalIntArrayRef(*dim) : std::nullopt, keepdim);
   if (input.numel() == 0) {
-    TORCH_CHECK_INDEX(dim, name, ": Expected reduction dim to be specified for input.numel() == 0.");
+    TORCH_CHECK_INDEX(dim, name,
+                      ": Expected reduction dim to be specified for input.numel() == 0.");
     TORCH_CHECK_INDEX(input.size(*dim) != 0, name, ": Expected reduction dim ",
                       at::maybe_wrap_dim(*dim, input.dim()), " to have non-zero size.");
   }

@@ -101,9 +101,10 @@ class Segments {
 };
 
 Tensor segment_reduce(const Tensor& data, std::string_view reduce, const optional<Tensor>& lengths,
-                      const optional<Tensor>& indices, const optional<Tensor>& offsets, int64_t axis,
-                      bool unsafe, const optional<at::Scalar>& initial) {
-  TORCH_CHECK(!is_given(indices), "segment_reduce(): indices based reduction is not supported yet.");
+                      const optional<Tensor>& indices, const optional<Tensor>& offsets,
+                      int64_t axis, bool unsafe, const optional<at::Scalar>& initial) {
+  TORCH_CHECK(!is_given(indices),
+              "segment_reduce(): indices based reduction is not supported yet.");
   Segments segments(data, reduce, lengths, offsets, axis, initial);
   segments.plan.lengths_cover_rows = !unsafe && !segments.plan.bounds_are_offsets;
   segments.plan.may_report_late = unsafe;
@@ -121,9 +122,9 @@ Tensor segment_reduce_backward(const Tensor& grad, const Tensor& output, const T
   for (const Tensor* reduced : {&grad, &output}) {
     TORCH_CHECK(reduced->sizes() == at::IntArrayRef(segments.shape) &&
                     reduced->dtype() == data.dtype() && reduced->device() == data.device(),
-                "segment_reduce(): Expected grad and output to be ", data.dtype(), " tensors of shape ",
-                at::IntArrayRef(segments.shape), " on ", data.device(), ", but got ",
-                reduced->dtype(), " ", reduced->sizes(), " on ", reduced->device());
+                "segment_reduce(): Expected grad and output to be ", data.dtype(),
+                " tensors of shape ", at::IntArrayRef(segments.shape), " on ", data.device(),
+                ", but got ", reduced->dtype(), " ", reduced->sizes(), " on ", reduced->device());
   }
   Tensor result = empty(data.sizes(), {}, data.options());
   segments.plan.backward = segments.plan.may_report_late = true;

@@ -7,16 +7,16 @@
 namespace mpsx {
 
 // Each functor of metal/math/, and the dtypes that it serves.
-#define MPSX_ARITHMETIC_OPS(X)                      \
+#define MPSX_ARITHMETIC_OPS(X)                        \
   X(Add, kBools | kIntegers | kReals | kAllComplexes) \
-  X(Subtract, kIntegers | kReals | kAllComplexes)   \
-  X(Multiply, kExact | kReals | kAllComplexes)      \
-  X(AddScaled, kBools | kIntegers | kAllComplexes)  \
-  X(AddScaledReal, kReals)                          \
-  X(Divide, kReals | kComplexes)                    \
-  X(TruncDivide, kReals)                            \
-  X(FloorDivide, kReals)                            \
-  X(Remainder, kReals)                              \
+  X(Subtract, kIntegers | kReals | kAllComplexes)     \
+  X(Multiply, kExact | kReals | kAllComplexes)        \
+  X(AddScaled, kBools | kIntegers | kAllComplexes)    \
+  X(AddScaledReal, kReals)                            \
+  X(Divide, kReals | kComplexes)                      \
+  X(TruncDivide, kReals)                              \
+  X(FloorDivide, kReals)                              \
+  X(Remainder, kReals)                                \
   X(Fmod, kReals)
 
 #define MPSX_INTEGER_DIVISION_OPS(X) \

@@ -7,15 +7,15 @@
 namespace mpsx {
 
 // Each reducer of metal/math/, and the dtypes that it reads.
-#define MPSX_REDUCE_OPS(X)              \
-  X(Sum, kExact | kReals | kComplexes)  \
-  X(NanSum, kReals | kComplexes)        \
-  X(ArgMin, kIntegers | kReals)         \
-  X(ArgMax, kIntegers | kReals)         \
-  X(Min, kReals)                        \
-  X(Max, kReals)                        \
-  X(Product, kReals)                    \
-  X(MinTies, kReals)                    \
+#define MPSX_REDUCE_OPS(X)             \
+  X(Sum, kExact | kReals | kComplexes) \
+  X(NanSum, kReals | kComplexes)       \
+  X(ArgMin, kIntegers | kReals)        \
+  X(ArgMax, kIntegers | kReals)        \
+  X(Min, kReals)                       \
+  X(Max, kReals)                       \
+  X(Product, kReals)                   \
+  X(MinTies, kReals)                   \
   X(MaxTies, kReals)
 
 enum class ReduceOp {

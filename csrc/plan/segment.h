@@ -10,11 +10,11 @@
 namespace mpsx {
 
 // Each reduction, its reducer, its gradient in metal/math/ and that gradient's reducer.
-#define MPSX_SEGMENT_OPS(X)            \
-  X(Sum, Sum, SumGradient, Sum)        \
-  X(Mean, Sum, SumGradient, Sum)       \
-  X(Min, Min, MinGradient, MinTies)    \
-  X(Max, Max, MaxGradient, MaxTies)    \
+#define MPSX_SEGMENT_OPS(X)         \
+  X(Sum, Sum, SumGradient, Sum)     \
+  X(Mean, Sum, SumGradient, Sum)    \
+  X(Min, Min, MinGradient, MinTies) \
+  X(Max, Max, MaxGradient, MaxTies) \
   X(Product, Product, ProductGradient, Product)
 
 enum class SegmentOp {

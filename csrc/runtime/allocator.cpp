@@ -11,7 +11,9 @@ namespace {
 using c10::DeviceIndex;
 using c10::StorageImpl;
 
-void drop_reference(void* of_base) { c10::raw::intrusive_ptr::decref(static_cast<StorageImpl*>(of_base)); }
+void drop_reference(void* of_base) {
+  c10::raw::intrusive_ptr::decref(static_cast<StorageImpl*>(of_base));
+}
 
 // Null for memory that came from outside, such as through DLPack.
 StorageImpl* owner_of(const c10::DataPtr& data) {
@@ -20,13 +22,15 @@ StorageImpl* owner_of(const c10::DataPtr& data) {
 
 c10::DataPtr refer_to(c10::Storage of_base) {
   const c10::DataPtr& data = of_base.data_ptr();
-  return {data.get(), of_base.unsafeReleaseStorageImpl(), drop_reference, mpsx_device(data.device())};
+  return {data.get(), of_base.unsafeReleaseStorageImpl(), drop_reference,
+          mpsx_device(data.device())};
 }
 
 class Allocator final : public c10::DeviceAllocator {
  public:
   c10::DataPtr allocate(size_t bytes) override {
-    return refer_to({c10::Storage::use_byte_size_t(), bytes, inner().allocate(bytes), &inner(), true});
+    return refer_to(
+        {c10::Storage::use_byte_size_t(), bytes, inner().allocate(bytes), &inner(), true});
   }
   void copy_data(void* to, const void* from, size_t count) const override {
     inner().copy_data(to, from, count);
@@ -67,7 +71,8 @@ void register_allocator() { c10::SetAllocator(kMpsx, allocator()); }
 
 c10::Storage base_storage(const c10::Storage& storage) {
   const c10::DataPtr& data = storage.data_ptr();
-  if (StorageImpl* owner = owner_of(data)) return c10::intrusive_ptr<StorageImpl>::reclaim_copy(owner);
+  if (StorageImpl* owner = owner_of(data))
+    return c10::intrusive_ptr<StorageImpl>::reclaim_copy(owner);
   // Foreign memory gets the opposite: a base storage that keeps the mpsx one alive.
   const auto release = [](void* kept) { delete static_cast<c10::Storage*>(kept); };
   return {c10::Storage::use_byte_size_t(), storage.nbytes(),
@@ -83,7 +88,8 @@ c10::Storage adopt(c10::Storage of_base) {
   const bool resizable = of_base.resizable();
   // Else growing it outside the base scope would take the process's CPU allocator.
   if (resizable) of_base.unsafeGetStorageImpl()->set_allocator(&base().allocator);
-  return {c10::Storage::use_byte_size_t(), bytes, refer_to(std::move(of_base)), allocator(), resizable};
+  return {c10::Storage::use_byte_size_t(), bytes, refer_to(std::move(of_base)), allocator(),
+          resizable};
 }
 
 void refresh(const c10::Storage& storage) {

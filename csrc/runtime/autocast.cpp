@@ -40,7 +40,8 @@ void autocast(const c10::OperatorHandle& op, c10::Stack* stack) {
       dtype = at::kFloat;
     }
   } else {
-    at::ScalarType dtype = P == Policy::Float ? at::kFloat : at::autocast::get_autocast_dtype(kMpsx);
+    at::ScalarType dtype =
+        P == Policy::Float ? at::kFloat : at::autocast::get_autocast_dtype(kMpsx);
     if (P == Policy::Promote) dtype = widest(c10::ArrayRef<IValue>(arguments, count), dtype);
     for (size_t i = 0; i < count; ++i) cast(arguments[i], dtype);
   }
@@ -53,7 +54,8 @@ TORCH_LIBRARY_IMPL(_, AutocastPrivateUse1, m) { m.fallback(torch::CppFunction::m
 
 TORCH_LIBRARY_IMPL(aten, AutocastPrivateUse1, m) {
   const auto add = [&]<Policy P>(std::initializer_list<const char*> names) {
-    for (const char* name : names) m.impl(name, torch::CppFunction::makeFromBoxedFunction<&autocast<P>>());
+    for (const char* name : names)
+      m.impl(name, torch::CppFunction::makeFromBoxedFunction<&autocast<P>>());
   };
 #define MPSX_NAME(name, ...) #name __VA_OPT__("." #__VA_ARGS__),
 #define MPSX_GIVEN_NAME(function, name, ...) name,

@@ -196,9 +196,9 @@ class HostCache final : public c10::DeviceAllocator {
     high_water_ = 0;
     ++stats_.num_ooms;
     C10_THROW_ERROR(OutOfMemoryError,
-                    c10::str("mpsx out of memory. Tried to allocate ", format_size(bytes), ", with ",
-                             format_size(allocated()), " already allocated and a limit of ",
-                             format_size(limit_), "."));
+                    c10::str("mpsx out of memory. Tried to allocate ", format_size(bytes),
+                             ", with ", format_size(allocated()),
+                             " already allocated and a limit of ", format_size(limit_), "."));
   }
 
   static void count(c10::CachingAllocator::StatArray& stats, StatType pool, size_t amount,

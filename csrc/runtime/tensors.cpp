@@ -40,7 +40,8 @@ Tensor empty_memory_format(IntArrayRef sizes, optional<at::ScalarType> dtype, op
                            optional<at::Device> device, optional<bool> pin_memory,
                            optional<at::MemoryFormat> format) {
   return make_for_user(device, pin_memory, [&] {
-    return at::detail::empty_generic(sizes, allocator(), kKeys, c10::dtype_or_default(dtype), format);
+    return at::detail::empty_generic(sizes, allocator(), kKeys, c10::dtype_or_default(dtype),
+                                     format);
   });
 }
 
@@ -62,7 +63,8 @@ void record_stream(Tensor& self, at::Stream stream) {
 // Lets `Module.to` keep its Parameters, as it does between the CPU and CUDA.
 bool has_compatible_shallow_copy_type(const Tensor& self, const Tensor& from) {
   const auto is_plain = [](const Tensor& tensor) {
-    return (tensor.is_privateuseone() || tensor.is_cpu() || tensor.device().type() == base().type) &&
+    return (tensor.is_privateuseone() || tensor.is_cpu() ||
+            tensor.device().type() == base().type) &&
            !tensor.is_nested() && !tensor.is_quantized() && !tensor.is_mkldnn();
   };
   return (is_plain(self) && is_plain(from) && self.layout() == from.layout()) ||

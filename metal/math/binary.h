@@ -105,8 +105,9 @@ struct FloorDivide {
     const V truncated = (a - rest) / b;
     const V near = choose(floors_lower(rest, b), truncated - 1, truncated);
     const V below = floor(near);
-    const V plain = a / b;
     const V whole = choose(near - below > 0.5f, below + 1, below);
-    return choose(b == 0, plain, choose(near == 0, copysign(splat<V>(0), plain), whole));
+    // For a zero divisor or result, a / b, but without a third division.
+    const V zero = copysign(splat<V>(0), a) * copysign(splat<V>(1), b);
+    return choose(b == 0, a * copysign(Ieee<V>::infinity(), b), choose(near == 0, zero, whole));
   }
 };

@@ -62,7 +62,9 @@ struct Ieee {
   using Bits = SignedOf<V>;
   static constexpr int fraction_bits() { return sizeof(ScalarOf<V>) == 4 ? 23 : 52; }
   static constexpr int bias() { return sizeof(ScalarOf<V>) == 4 ? 127 : 1023; }
-  static V power_of_two(Bits exponent) { return as_type<V>((exponent + bias()) << fraction_bits()); }
+  static V power_of_two(Bits exponent) {
+    return as_type<V>((exponent + bias()) << fraction_bits());
+  }
   // Every number from here up is an integer.
   static V integer_threshold() { return power_of_two(splat<Bits>(fraction_bits())); }
   static V infinity() { return power_of_two(splat<Bits>(bias() + 1)); }

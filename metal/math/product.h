@@ -21,10 +21,9 @@ struct Product {
   static State factor(V x) {
     const Bits none = splat<Bits>(0);
     const V size = abs(x);
-    const Bits specials =
-        choose(size == 0, splat<Bits>(kZero),
-               choose(size == Ieee<V>::infinity(), splat<Bits>(kInfinity),
-                      choose(is_nan(x), splat<Bits>(kNan), none)));
+    const Bits specials = choose(size == 0, splat<Bits>(kZero),
+                                 choose(size == Ieee<V>::infinity(), splat<Bits>(kInfinity),
+                                        choose(is_nan(x), splat<Bits>(kNan), none)));
     const V finite = choose(specials == 0, size, splat<V>(1));
     // Lifts subnormals, whose exponent field says nothing, into the normal range.
     const auto small = finite < 1;

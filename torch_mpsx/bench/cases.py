@@ -99,7 +99,9 @@ def _elementwise(rng: random.Random) -> Iterator[Case]:
             return (first,)
         other_shape = {"tensor": shape, "transposed": shape[::-1]}.get(layout, shape[-1:])
         other = _data(other_shape, dtype)
-        other = other.abs_().add_(0.25) if dtype.is_floating_point else other.remainder_(999).add_(1)
+        other = (
+            other.abs_().add_(0.25) if dtype.is_floating_point else other.remainder_(999).add_(1)
+        )
         return first, other.t() if layout == "transposed" else other
 
     def prepare(name: str, scalar: float | None, *operands: Tensor) -> Callable[[], object]:
@@ -156,7 +158,9 @@ def _segments(rng: random.Random) -> Iterator[Case]:
     for backward, (reduce, dtype), layout, (size, nbytes) in itertools.product(
         (False, True), kinds, layouts, SIZES.items()
     ):
-        inner = {"wide": (rng.randrange(48, 200),), "skewed": (rng.randrange(8, 24),)}.get(layout, ())
+        inner = {"wide": (rng.randrange(48, 200),), "skewed": (rng.randrange(8, 24),)}.get(
+            layout, ()
+        )
         shape = (nbytes // dtype.itemsize // math.prod(inner), *inner)
         family = "segment-backward" if backward else "segment"
         yield Case(

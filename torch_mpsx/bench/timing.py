@@ -11,8 +11,8 @@ import torch
 
 from torch_mpsx.bench.cases import Case
 
-ROUNDS = 3
-ROUND_SECONDS = 0.015
+ROUNDS = 5
+ROUND_SECONDS = 0.012
 
 
 @dataclass

@@ -34,7 +34,9 @@ def run(options: argparse.Namespace) -> int:
         reports.append(report)
         unknown = [found for found in report.differences if found.key not in known]
         failed += bool(unknown)
-        verdict = "FAILED" if unknown else "ok, with known differences" if report.differences else "ok"
+        verdict = (
+            "FAILED" if unknown else "ok, with known differences" if report.differences else "ok"
+        )
         print(
             f"[{len(reports):>{len(str(len(names)))}}/{len(names)}] {report.operator:<40} "
             f"{report.route:<9} {len(report.dtypes):>2} dtypes {report.cases:>6} cases  {verdict}",

@@ -75,7 +75,9 @@ def _form(tensor: torch.Tensor) -> tuple[object, ...]:
     """All but the values. A stride matters only where there is a second element to step to."""
     strides = None
     if tensor.layout == torch.strided and tensor.numel() > 0:
-        strides = [step for size, step in zip(tensor.shape, tensor.stride(), strict=True) if size > 1]
+        strides = [
+            step for size, step in zip(tensor.shape, tensor.stride(), strict=True) if size > 1
+        ]
     return tensor.dtype, tensor.layout, tuple(tensor.shape), strides, tensor.requires_grad
 
 

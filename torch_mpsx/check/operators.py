@@ -19,11 +19,12 @@ ENTRIES: dict[str, OpInfo] = {entry.full_name: entry for entry in op_db}
 
 # The OpInfo entries that have a native kernel, and the aten operator that each must reach.
 NATIVE = {
-    **{name: name for name in ("sum", "nansum", "argmin", "argmax", "add", "sub", "rsub", "mul")},
+    **{name: name for name in ("sum", "nansum", "argmin", "argmax", "add", "sub", "mul")},
     **{name: name for name in ("div", "floor_divide", "remainder", "fmod")},
     "true_divide": "div",
     "__radd__": "add",
-    "__rsub__": "rsub",
+    "rsub": "sub",
+    "__rsub__": "sub",
     "__rmul__": "mul",
     "__rmod__": "remainder",
     "item": "_local_scalar_dense",
@@ -41,7 +42,9 @@ def select(wanted: Iterable[str]) -> list[str]:
     names = []
     for name in wanted or NATIVE:
         found = [
-            full for full, entry in ENTRIES.items() if name in (full, entry.name, NATIVE.get(entry.name))
+            full
+            for full, entry in ENTRIES.items()
+            if name in (full, entry.name, NATIVE.get(entry.name))
         ]
         if not found:
             near = difflib.get_close_matches(name, ENTRIES)
@@ -52,7 +55,7 @@ def select(wanted: Iterable[str]) -> list[str]:
 
 
 def _require_native(seen: device.Routes, aten: str) -> None:
-    name = re.compile(rf"aten::{aten}_?(\.|$)")
+    name = re.compile(rf"aten::r?{aten}_?(\.|$)")
     if not any(map(name.match, seen.native)) or any(map(name.match, seen.delegated + seen.copied)):
         raise Mismatch(f"aten::{aten} did not take the native route")
 

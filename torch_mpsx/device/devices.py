@@ -3,7 +3,6 @@
 import torch
 
 from torch_mpsx import _C
-from torch_mpsx.device.engines import engine
 
 DeviceLike = torch.device | str | int | None
 
@@ -71,8 +70,7 @@ def synchronize(device: DeviceLike = None) -> None:
 
 
 def get_device_name(device: DeviceLike = None) -> str:
-    index_of(device)
-    return f"mpsx {engine()} ({_C.host_instruction_set()})"
+    return f"mpsx {_C.device_name(index_of(device))}"
 
 
 def is_bf16_supported(including_emulation: bool = True) -> bool:

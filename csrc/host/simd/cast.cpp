@@ -48,13 +48,11 @@ void add_narrow(Kernels& table) {
 }  // namespace
 
 void MPSX_ISA::add_cast_kernels(Kernels& table) {
-  table.vector_bytes = kVectorBytes;
   table.has_masked_stores = kVectorBytes == 64;
   constexpr DTypeSet plain = kExact | between(DType::Float, DType::Double) | kComplexes;
   for_each_dtype<plain>([&]<DType To> {
-    for_each_dtype<plain & ~just(To)>([&]<DType From> {
-      table.cast[int(To)][int(From)] = cast_plain<TypeOf<To>, TypeOf<From>>;
-    });
+    for_each_dtype<plain & ~just(To)>(
+        [&]<DType From> { table.cast[int(To)][int(From)] = cast_plain<TypeOf<To>, TypeOf<From>>; });
   });
   add_narrow<DType::Half, half, 1>(table);
   add_narrow<DType::BFloat16, bfloat, 1>(table);

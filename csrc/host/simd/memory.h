@@ -71,6 +71,21 @@ void write(void* to, T value) {
   std::memcpy(to, &value, sizeof(T));
 }
 
+constexpr int64_t kCacheLine = 64;
+// How far ahead of a loop to ask for memory. The CPU's own prefetcher stops at each 4 KB.
+constexpr int64_t kPrefetchBytes = 4096;
+
+// The address need not be valid.
+inline void prefetch(const void* near, int64_t ahead) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(near) + ahead));
+}
+
+template <int64_t Bytes>
+void prefetch_span(const char* near, int64_t ahead) {
+#pragma GCC unroll 8
+  for (int64_t i = 0; i < Bytes; i += kCacheLine) prefetch(near, ahead + i);
+}
+
 // The first `bytes` of a vector; the rest is zero, and its memory is not touched.
 template <Vector R>
 R read_prefix(const char* from, int64_t bytes) {
@@ -153,7 +168,8 @@ V extend(R raw) {
       if constexpr (sizeof(R) >= 16) {
         return as_type<Vec<long long, sizeof(R) / 8>>(raw);
       } else {
-        return Vec<long long, 2>{as_type<typename IntegerOfSize<sizeof(R)>::Signed>(raw)};
+        // Zeros in the upper half would crash GCC 12, once it folds this into a masked load.
+        return splat<Vec<long long, 2>>(as_type<typename IntegerOfSize<sizeof(R)>::Signed>(raw));
       }
     }();
 #define MPSX_EXTEND(a, b)                                                                  \

@@ -1,5 +1,5 @@
 // `truncated_quotient` for vectors. No CPU here divides integers in SIMD, so these go through
-// floating point, in ways that are exact. test/test_division.py holds them to Python's integers.
+// floating point, in ways that are exact. test_division.py holds them to Python's integers.
 #pragma once
 
 #include "csrc/host/simd/memory.h"

@@ -27,7 +27,7 @@ struct Loops {
   static Index index_at(int64_t i) { return lane_numbers<Index>() + Element<Index>(i); }
 
   // A piece of a row, of which each lane holds a part.
-  static State reduce_row(const char* row, int64_t length, const char* limit) {
+  static State reduce_row(const char* row, int64_t length, const Runs& runs) {
     State state = R::identity();
     int64_t i = 0;
     while (length - i >= kChains * W) {
@@ -36,6 +36,7 @@ struct Loops {
       const int64_t most = (length - i) / (kChains * W);
       Index index = index_at(i);
       for (int64_t n = kRounds && most > kCascade ? kCascade : most; n > 0; --n) {
+        if (runs.prefetches) prefetch_span<kChains * kStep>(row + i * sizeof(T), kPrefetchBytes);
 #pragma GCC unroll 4
         for (State& chain : chains) {
           chain = R::step(chain, load<T, V>(row + i * sizeof(T)), index);
@@ -43,21 +44,22 @@ struct Loops {
           i += W;
         }
       }
-      state = R::combine(state, R::combine(R::combine(chains[0], chains[1]),
-                                           R::combine(chains[2], chains[3])));
+      state = R::combine(
+          state, R::combine(R::combine(chains[0], chains[1]), R::combine(chains[2], chains[3])));
     }
     for (; length - i >= W; i += W) {
+      prefetch(row + i * sizeof(T), kPrefetchBytes);
       state = R::step(state, load<T, V>(row + i * sizeof(T)), index_at(i));
     }
     if (i == length) return state;
-    return take_some(state, row + i * sizeof(T), length - i, index_at(i), limit);
+    const char* rest = row + i * sizeof(T);
+    return take_some(state, rest, load_at_least<T, V>(rest, length - i, runs.limit), length - i, i);
   }
 
-  static State take_some(State state, const char* from, int64_t count, Index index,
-                         const char* limit) {
-    const V x = load_at_least<T, V>(from, count, limit);
-    return choose_state(lane_numbers<Index>() < Element<Index>(count), R::step(state, x, index),
-                        state);
+  static State take_some(State state, const char* from, V x, int64_t count, int64_t first) {
+    prefetch(from, kPrefetchBytes);
+    return choose_state(lane_numbers<Index>() < Element<Index>(count),
+                        R::step(state, x, index_at(first)), state);
   }
 
   // Halves the lanes of two states into one. W rows become one vector of results in W - 1 of
@@ -76,15 +78,31 @@ struct Loops {
     }
   }
 
+  // Whether one load takes each of the next W rows.
+  static bool are_short(const int64_t* start, const int64_t* length, int64_t room) {
+    Vec<long> spare = {};
+    for (int64_t i = 0; i < W; i += kLanes<Vec<long>>) {
+      spare |= (W - read<Vec<long>>(length + i)) | (room - kStep - read<Vec<long>>(start + i));
+    }
+    return !any(spare < 0);
+  }
+
   static void rows(const Runs& runs, States& states, int64_t first_state) {
     for (int64_t first = 0; first < runs.count; first += W) {
       const int64_t count = runs.count - first < W ? runs.count - first : W;
+      const int64_t* start = runs.start + first;
+      const int64_t* length = runs.length + first;
       State parts[W];
-      for (int64_t i = 0; i < count; ++i) {
-        const char* row = runs.base + runs.start[first + i];
-        const int64_t length = runs.length[first + i];
-        parts[i] = length <= W ? take_some(R::identity(), row, length, index_at(0), runs.limit)
-                               : reduce_row(row, length, runs.limit);
+      if (count == W && are_short(start, length, runs.limit - runs.base)) {
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < W; ++i) {
+          const char* row = runs.base + start[i];
+          parts[i] = take_some(R::identity(), row, load<T, V>(row), length[i], 0);
+        }
+      } else {
+        for (int64_t i = 0; i < count; ++i) {
+          parts[i] = reduce_row(runs.base + start[i], length[i], runs);
+        }
       }
       for (int64_t i = count; i < W; ++i) parts[i] = R::identity();
       store_state(states, first_state + first,
@@ -94,15 +112,18 @@ struct Loops {
 
   // Takes rows [first, last) of `Count` neighbouring vectors into their states.
   template <int Count, typename Load>
-  static void sweep(const char* from, int64_t row_stride, int64_t first, int64_t last,
-                    States& states, int64_t position, Load load_vector) {
+  static void sweep(const char* from, const Runs& runs, int64_t first, int64_t last, States& states,
+                    int64_t position, Load load_vector) {
+    const int64_t next_sweep = kCascade * runs.row_stride;
+    const int64_t ahead = next_sweep > kPrefetchBytes ? next_sweep : kPrefetchBytes;
     State chains[Count];
 #pragma GCC unroll 4
     for (int k = 0; k < Count; ++k) {
       chains[k] =
           kRounds || first == 0 ? R::identity() : load_state<State>(states, position + k * W);
     }
-    for (int64_t row = first; row < last; ++row, from += row_stride) {
+    for (int64_t row = first; row < last; ++row, from += runs.row_stride) {
+      if (runs.prefetches) prefetch_span<Count * kStep>(from, ahead);
 #pragma GCC unroll 4
       for (int k = 0; k < Count; ++k) {
         chains[k] = R::step(chains[k], load_vector(from + k * kStep), splat<Index>(row));
@@ -132,12 +153,12 @@ struct Loops {
         const char* row = runs.base + runs.start[run] + first * stride;
         int64_t i = 0;
         for (; width - i >= kChains * W; i += kChains * W) {
-          sweep<kChains>(row + i * sizeof(T), stride, first, last, states, position + i, whole);
+          sweep<kChains>(row + i * sizeof(T), runs, first, last, states, position + i, whole);
         }
         for (; width - i >= W; i += W) {
-          sweep<1>(row + i * sizeof(T), stride, first, last, states, position + i, whole);
+          sweep<1>(row + i * sizeof(T), runs, first, last, states, position + i, whole);
         }
-        if (i < width) sweep<1>(row + i * sizeof(T), stride, first, last, states, position + i, tail);
+        if (i < width) sweep<1>(row + i * sizeof(T), runs, first, last, states, position + i, tail);
         first = last;
       } while (first < length);
     }

@@ -17,7 +17,9 @@ MPSX_KERNEL void take_initial(States& states, int64_t count, double initial) {
 template <typename Lane>
 void divide(void* data, const int64_t* length, int64_t count, int64_t width, double if_empty) {
   Lane* __restrict numbers = static_cast<Lane*>(data);
-  const auto divisor = [&](int64_t run) { return length[run] ? Lane(length[run]) : Lane(if_empty); };
+  const auto divisor = [&](int64_t run) {
+    return length[run] ? Lane(length[run]) : Lane(if_empty);
+  };
   if (width == 1) {
     for (int64_t run = 0; run < count; ++run) numbers[run] /= divisor(run);
     return;
@@ -46,6 +48,7 @@ MPSX_KERNEL void spread(const Runs& shared, const States& states, char* data_gra
   using State = typename G::Reducer::State;
   const Runs runs = shared;  // A copy cannot alias the gradient.
   const auto write_gradient = [&](int64_t at, State prepared, auto some) {
+    prefetch(data_grad + at, kPrefetchBytes);
     const V x = G::reads_data() ? load<T, V>(runs.base + at, some) : V{};
     store<T>(data_grad + at, G::apply(prepared, x), some);
   };
@@ -70,12 +73,11 @@ MPSX_KERNEL void spread(const Runs& shared, const States& states, char* data_gra
 }  // namespace
 
 void MPSX_ISA::add_segment_kernels(Kernels& table) {
-#define X(name, reducer, gradient, summary)                                                   \
-  for_each_dtype<kReals>([&]<DType D> {                                                       \
-    using Lane = TypeOf<widened(D)>;                                                          \
-    table.segment[int(SegmentOp::name)][int(D)] = {take_initial<reducer, Lane>, divide<Lane>, \
-                                                   prepare<gradient, Lane>,                   \
-                                                   spread<gradient, D>};                      \
+#define X(name, reducer, gradient, summary)                                                       \
+  for_each_dtype<kReals>([&]<DType D> {                                                           \
+    using Lane = TypeOf<widened(D)>;                                                              \
+    table.segment[int(SegmentOp::name)][int(D)] = {take_initial<reducer, Lane>, divide<Lane>,     \
+                                                   prepare<gradient, Lane>, spread<gradient, D>}; \
   });
   MPSX_SEGMENT_OPS(X)
 #undef X

@@ -115,29 +115,29 @@ V abs(V x) {
 }
 
 #if defined(__AVX512F__)
-#define MPSX_REAL(T, suffix, ...)                                                               \
+#define MPSX_REAL(T, suffix, ...)                                                                \
   inline Vec<T> trunc(Vec<T> x) { return _mm512_roundscale_##suffix(x, _MM_FROUND_TO_ZERO); }    \
   inline Vec<T> floor(Vec<T> x) { return _mm512_roundscale_##suffix(x, _MM_FROUND_TO_NEG_INF); } \
   inline Vec<T> fma(Vec<T> a, Vec<T> b, Vec<T> c) { return _mm512_fmadd_##suffix(a, b, c); }
 #elif defined(__AVX2__)
-#define MPSX_REAL(T, suffix, ...)                                                          \
+#define MPSX_REAL(T, suffix, ...)                                                           \
   inline Vec<T> trunc(Vec<T> x) { return _mm256_round_##suffix(x, _MM_FROUND_TO_ZERO); }    \
   inline Vec<T> floor(Vec<T> x) { return _mm256_round_##suffix(x, _MM_FROUND_TO_NEG_INF); } \
   inline Vec<T> fma(Vec<T> a, Vec<T> b, Vec<T> c) { return _mm256_fmadd_##suffix(a, b, c); }
 #elif defined(__aarch64__)
-#define MPSX_REAL(T, x86, suffix)                               \
+#define MPSX_REAL(T, x86, suffix)                              \
   inline Vec<T> trunc(Vec<T> x) { return vrndq_##suffix(x); }  \
   inline Vec<T> floor(Vec<T> x) { return vrndmq_##suffix(x); } \
   inline Vec<T> fma(Vec<T> a, Vec<T> b, Vec<T> c) { return vfmaq_##suffix(c, a, b); }
 #else
-#define MPSX_REAL(T, ...)                                                   \
-  inline Vec<T> trunc(Vec<T> x) {                                           \
-    return from_lanes<Vec<T>>([&](int i) { return trunc(x[i]); });          \
-  }                                                                         \
-  inline Vec<T> floor(Vec<T> x) {                                           \
-    return from_lanes<Vec<T>>([&](int i) { return floor(x[i]); });          \
-  }                                                                         \
-  inline Vec<T> fma(Vec<T> a, Vec<T> b, Vec<T> c) {                         \
+#define MPSX_REAL(T, ...)                                                    \
+  inline Vec<T> trunc(Vec<T> x) {                                            \
+    return from_lanes<Vec<T>>([&](int i) { return trunc(x[i]); });           \
+  }                                                                          \
+  inline Vec<T> floor(Vec<T> x) {                                            \
+    return from_lanes<Vec<T>>([&](int i) { return floor(x[i]); });           \
+  }                                                                          \
+  inline Vec<T> fma(Vec<T> a, Vec<T> b, Vec<T> c) {                          \
     return from_lanes<Vec<T>>([&](int i) { return fma(a[i], b[i], c[i]); }); \
   }
 #endif
