@@ -17,6 +17,9 @@ struct Base {
   const c10::impl::DeviceGuardImplInterface& guard;
   const at::AcceleratorHooksInterface& hooks;
   c10::DeviceAllocator& allocator;
+  // Call it before using the device's memory. It starts a GPU on first use, and raises in a process
+  // that was forked after that.
+  void (*prepare)() = [] {};
 
   // mpsx:N is the base's device N. CPU tensors have no index.
   c10::Device device(c10::DeviceIndex index) const {

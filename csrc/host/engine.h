@@ -10,9 +10,11 @@ namespace mpsx::host {
 
 class HostEngine final : public Engine {
  public:
-  Fault run(const BinaryPlan& plan) override;
+  Fault run(const ElementwisePlan& plan) override;
   void run(const ReducePlan& plan) override;
   Fault run(const SegmentPlan& plan) override;
+
+  std::string device_name(int) override { return std::string("host (") + kernels().name + ")"; }
 
   Immediate read(const Operand& operand) override {
     Immediate value;

@@ -13,8 +13,8 @@ struct InstructionSet {
   void (*add[5])(Kernels&);
 };
 
-#define MPSX_ADDERS(isa)                                                    \
-  {isa::add_cast_kernels, isa::add_binary_kernels, isa::add_reduce_kernels, \
+#define MPSX_ADDERS(isa)                                                         \
+  {isa::add_cast_kernels, isa::add_elementwise_kernels, isa::add_reduce_kernels, \
    isa::add_segment_kernels, isa::add_transpose_kernels}
 
 Kernels choose_kernels() {

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "csrc/plan/binary.h"
+#include "csrc/plan/elementwise.h"
 #include "csrc/plan/segment.h"
 
 namespace mpsx::host {
@@ -19,7 +19,7 @@ using TransposeKernel = int64_t (*)(void* to, int64_t to_stride, const void* fro
                                     const void* limit);
 
 // Rows of dense elements, all of the kernel's dtype.
-struct BinaryTile {
+struct ElementwiseTile {
   enum Kind {
     kDense,
     kOnePerRow,
@@ -33,14 +33,13 @@ struct BinaryTile {
 
   char* out;  // If null, an integer division only looks for a zero divisor.
   int64_t out_row_stride;
-  Input left, right;
+  Input inputs[3];
   int64_t rows, columns;
-  const void* alpha;
   bool bypass_cache;
 };
 
 // Returns whether it met a zero integer divisor.
-using BinaryKernel = bool (*)(const BinaryTile&);
+using ElementwiseKernel = bool (*)(const ElementwiseTile&);
 
 // The most outputs that are reduced at once. Their states should stay in the L1 cache.
 constexpr int64_t kMaxOutputs = 2048;
@@ -106,7 +105,7 @@ struct Kernels {
   bool has_masked_stores;
   CastKernel cast[kDTypeCount][kDTypeCount];  // [to][from]; see `cast` in staging.h
   TransposeKernel transpose[5];               // By log2 of the element's size; it may be null.
-  BinaryKernel binary[int(BinaryOp::kCount)][kDTypeCount];
+  ElementwiseKernel elementwise[int(ElementwiseOp::kCount)][kDTypeCount];
   ReduceKernels reduce[int(ReduceOp::kCount)][kDTypeCount];
   SegmentKernels segment[int(SegmentOp::kCount)][kDTypeCount];
 };
@@ -114,13 +113,13 @@ struct Kernels {
 // The table for the best instruction set of this CPU, or for the one that MPSX_HOST_ISA names.
 const Kernels& kernels();
 
-#define MPSX_DECLARE_ISA(isa)           \
-  namespace isa {                       \
-  void add_cast_kernels(Kernels&);      \
-  void add_transpose_kernels(Kernels&); \
-  void add_binary_kernels(Kernels&);    \
-  void add_reduce_kernels(Kernels&);    \
-  void add_segment_kernels(Kernels&);   \
+#define MPSX_DECLARE_ISA(isa)             \
+  namespace isa {                         \
+  void add_cast_kernels(Kernels&);        \
+  void add_transpose_kernels(Kernels&);   \
+  void add_elementwise_kernels(Kernels&); \
+  void add_reduce_kernels(Kernels&);      \
+  void add_segment_kernels(Kernels&);     \
   }
 MPSX_DECLARE_ISA(baseline)
 MPSX_DECLARE_ISA(avx2)

@@ -44,7 +44,7 @@ struct Workspace {
   struct alignas(kMaxVectorBytes) Buffer {
     char bytes[kMaxStagedElements * 16 + 2 * kMaxVectorBytes];
   };
-  Buffer staged[3];
+  Buffer staged[ElementwisePlan::kOperands];
   Buffer uncast;
   States states;
   alignas(kMaxVectorBytes) char totals[kMaxOutputs * ReduceKernels::kMaxTotalBytes];

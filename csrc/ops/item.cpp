@@ -12,6 +12,7 @@ namespace {
 at::Scalar item(const at::Tensor& tensor) {
   TORCH_CHECK(tensor.numel() > 0, "_local_scalar_dense: Empty tensor not supported");
   const Immediate value = engine().read(operand(tensor));
+  raise_late_fault();
   return AT_DISPATCH_V2(tensor.scalar_type(), "item",
                         AT_WRAP([&] { return at::Scalar(c10::load<scalar_t>(value.bytes)); }),
                         AT_EXPAND(AT_ALL_TYPES_AND_COMPLEX), AT_EXPAND(AT_BAREBONES_UNSIGNED_TYPES),

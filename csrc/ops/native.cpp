@@ -21,7 +21,8 @@ Operand operand(const at::TensorBase& tensor) {
                           .offset = tensor.storage_offset() * size_of(dtype),
                           .extent = int64_t(storage.nbytes()),
                           .dtype = dtype,
-                          .on_cpu = tensor.is_cpu()};
+                          .on_cpu = tensor.is_cpu(),
+                          .device = storage.device().index()};
   // A storage can be shrunk under its tensors, as FSDP does to free it.
   int64_t last = 0;
   for (int64_t d = 0; d < tensor.dim(); ++d) last += (tensor.sizes()[d] - 1) * tensor.strides()[d];
@@ -42,8 +43,6 @@ Immediate immediate(const at::Scalar& value, at::ScalarType type) {
                  at::kComplexHalf);
   return result;
 }
-
-void raise_if(Fault fault) { TORCH_CHECK(fault == Fault::None, describe(fault)); }
 
 c10::IValue detail::call_delegate(const char* name, const char* overload, c10::Stack stack) {
   delegate(c10::Dispatcher::singleton().findSchemaOrThrow(name, overload), {}, &stack);

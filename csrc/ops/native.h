@@ -31,8 +31,6 @@ Operand operand(const at::TensorBase& tensor);
 // Raises if the value does not fit `type`, and gives it in the widened type.
 Immediate immediate(const at::Scalar& value, at::ScalarType type);
 
-void raise_if(Fault fault);
-
 namespace detail {
 
 template <typename T>

@@ -1,7 +1,9 @@
 // What runs plans. The operators know no engine but through this.
 #pragma once
 
-#include "csrc/plan/binary.h"
+#include <string>
+
+#include "csrc/plan/elementwise.h"
 #include "csrc/plan/reduce.h"
 #include "csrc/plan/segment.h"
 
@@ -45,11 +47,16 @@ class Engine {
   virtual ~Engine() = default;
 
   // Elementwise and reduction plans have at least one output element.
-  [[nodiscard]] virtual Fault run(const BinaryPlan& plan) = 0;
+  [[nodiscard]] virtual Fault run(const ElementwisePlan& plan) = 0;
   virtual void run(const ReducePlan& plan) = 0;
   [[nodiscard]] virtual Fault run(const SegmentPlan& plan) = 0;
   // Waits for one element.
   virtual Immediate read(const Operand& operand) = 0;
+  // An engine that does not wait for its kernels finds some faults after `run` has returned. This
+  // gives each of them once, and does not wait.
+  virtual Fault take_late_fault() { return Fault::None; }
+
+  virtual std::string device_name(int index) = 0;
 };
 
 }  // namespace mpsx

@@ -15,6 +15,7 @@ struct Operand {
   DType dtype = DType::Bool;
   // A 0-dim CPU tensor. Its buffer is host memory on every engine.
   bool on_cpu = false;
+  int8_t device = 0;  // Its index.
 };
 
 // One number of any dtype.

@@ -30,4 +30,6 @@ void start_engine(const std::string& name) {
 
 Engine& engine() { return *current_engine; }
 
+void raise_if(Fault fault) { TORCH_CHECK(fault == Fault::None, describe(fault)); }
+
 }  // namespace mpsx

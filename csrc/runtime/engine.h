@@ -11,4 +11,8 @@ namespace mpsx {
 void start_engine(const std::string& name);
 Engine& engine();
 
+void raise_if(Fault fault);
+// For wherever the caller may have waited for the device.
+inline void raise_late_fault() { raise_if(engine().take_late_fault()); }
+
 }  // namespace mpsx

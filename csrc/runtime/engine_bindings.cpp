@@ -2,7 +2,6 @@
 
 #include <torch/csrc/Exceptions.h>
 
-#include "csrc/host/kernels.h"
 #include "csrc/runtime/engine.h"
 
 namespace mpsx {
@@ -10,7 +9,7 @@ namespace mpsx {
 void bind_engines(pybind11::module_& m) {
   using torch::wrap_pybind_function;
   m.def("start_engine", wrap_pybind_function(start_engine));
-  m.def("device_name", [](int) { return std::string("host (") + host::kernels().name + ")"; });
+  m.def("device_name", wrap_pybind_function([](int index) { return engine().device_name(index); }));
 }
 
 }  // namespace mpsx

@@ -2,7 +2,7 @@
 // comes from `truncated_quotient` or, for a constant divisor, from a `MagicDivisor`.
 #pragma once
 
-#include "metal/math/binary.h"
+#include "metal/math/arithmetic.h"
 
 // The lowest integer over -1 wraps. The caller reports a zero divisor; here it only must not trap.
 template <typename T>

@@ -10,22 +10,32 @@
 
 #include "metal/math/complex.h"
 
-template <typename V>
-struct Sum {
+// Metal has no derived classes, so a reducer that differs only in its steps takes a policy.
+struct EveryNumber {
+  template <typename V>
+  static V term(V x) {
+    return x;
+  }
+};
+
+struct SkippingNan {
+  template <typename V>
+  static V term(V x) {
+    return choose(is_nan(x), splat<V>(0), x);
+  }
+};
+
+template <typename Terms, typename V>
+struct SumOf {
   using State = V;
   static State identity() { return splat<V>(0); }
-  static State step(State state, V x, SignedOf<V>) { return state + x; }
+  static State step(State state, V x, SignedOf<V>) { return state + Terms::term(x); }
   static State combine(State a, State b) { return a + b; }
   static V result(State state) { return state; }
   template <typename S>
   static State widen(S state) {
     return convert<V>(state);
   }
-};
-
-template <typename V>
-struct NanSum : Sum<V> {
-  static V step(V state, V x, SignedOf<V>) { return state + choose(is_nan(x), splat<V>(0), x); }
 };
 
 // Adds partial sums where no wider type exists, keeping each rounding error (Knuth's two-sum).
@@ -72,10 +82,16 @@ struct Greatest {
 };
 
 template <typename Order, typename V>
-struct Extreme : Sum<V> {
+struct Extreme {
+  using State = V;
   static V identity() { return Order::template worst<V>(); }
   static V step(V state, V x, SignedOf<V>) { return combine(state, x); }
   static V combine(V a, V b) { return choose(Order::beats(b, a), b, a); }
+  static V result(V state) { return state; }
+  template <typename S>
+  static V widen(S state) {
+    return convert<V>(state);
+  }
 };
 
 // The first NaN, else the first of equals.
@@ -124,6 +140,10 @@ struct Ties {
   }
 };
 
+template <typename V>
+using Sum = SumOf<EveryNumber, V>;
+template <typename V>
+using NanSum = SumOf<SkippingNan, V>;
 template <typename V>
 using Min = Extreme<Least, V>;
 template <typename V>

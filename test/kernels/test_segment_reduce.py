@@ -53,10 +53,37 @@ def problems(draw):
     return (*batch, rows, *inner), (*batch, segments, *inner), options
 
 
+def by_scattering(data, reduce, grad, axis, initial, unsafe, lengths=None, offsets=None):
+    """The reference. The CPU's own kernel corrupts the heap on some batches of offsets."""
+    if offsets is None:
+        offsets = torch.nn.functional.pad(lengths.cumsum(-1), (1, 0))
+    segments = offsets.shape[-1] - 1
+    rows = torch.arange(data.shape[axis]).expand(data.shape[: axis + 1]).contiguous()
+    # Rows outside every segment go to one more, which is dropped.
+    owner = (torch.searchsorted(offsets.long().contiguous(), rows, right=True) - 1) % (segments + 1)
+    owner = owner.reshape(*owner.shape, *[1] * (data.dim() - axis - 1)).expand(data.shape)
+    grad = torch.cat([grad, torch.zeros_like(grad.narrow(axis, 0, 1))], axis)
+    identity = {"max": -inf, "min": inf, "prod": 1}.get(reduce, 0)
+    data = data.detach().requires_grad_()
+    start = torch.full_like(grad, identity if initial is None else initial)
+    kind = {"max": "amax", "min": "amin", "mean": "sum"}.get(reduce, reduce)
+    result = start.scatter_reduce(axis, owner, data, kind)
+    if reduce == "mean":
+        counts = torch.zeros_like(grad).scatter_add(axis, owner, torch.ones_like(data))
+        result = (result / counts.clamp(min=1)).masked_fill((counts == 0) & (initial is None), nan)
+    if reduce in ("max", "min"):
+        ties = (data == result.gather(axis, owner)).double()
+        counts = torch.zeros_like(grad).scatter_add(axis, owner, ties).clamp(min=1)
+        data_grad = ties * (grad / counts).gather(axis, owner)
+    else:
+        (data_grad,) = torch.autograd.grad(result, data, grad)
+    return result.detach().narrow(axis, 0, segments), data_grad
+
+
 @every_reduction
 @settings(max_examples=120)
 @given(st.data(), problems(), st.sampled_from(REALS))
-def test_agrees_with_cpu_in_float64(reduce, data, problem, dtype):
+def test_agrees_with_scatter_reduce_in_float64(reduce, data, problem, dtype):
     shape, result_shape, options = problem
     values = small_integers(shape, torch.float64)
     if reduce == "prod":
@@ -66,10 +93,9 @@ def test_agrees_with_cpu_in_float64(reduce, data, problem, dtype):
         )
         values = torch.where(rare, values / 2, values.sign() + (values == 0))
     values = data.draw(laid_out(values.to(dtype), may_expand=reduce != "prod"))
-    # The CPU shares a gradient among ties only if it is positive.
-    grad = data.draw(laid_out(small_integers(result_shape, dtype, low=1)))
+    grad = data.draw(laid_out(small_integers(result_shape, dtype)))
     got = on_device(values, reduce, grad, **options)
-    expected = forward_and_backward(values.double(), reduce, grad.double(), **options)
+    expected = by_scattering(values.double(), reduce, grad.double(), **options)
     for ours, exact in zip(got, expected, strict=True):
         assert_same(
             ours, exact.to(dtype), rtol=2 * torch.finfo(dtype).eps, atol=torch.finfo(dtype).tiny

@@ -19,31 +19,35 @@ constexpr int64_t kTransposedColumns = 64;
 // An output this large has left the cache before anything reads it.
 constexpr int64_t kBypassCacheBytes = 24 << 20;
 
-class BinaryJob {
+constexpr int kOut = ElementwisePlan::kOut, kOperands = ElementwisePlan::kOperands;
+
+class ElementwiseJob {
  public:
-  explicit BinaryJob(const BinaryPlan& plan)
+  explicit ElementwiseJob(const ElementwisePlan& plan)
       : plan_(plan),
-        kernel_(kernels().binary[int(plan.op)][int(plan.dtype)]),
+        kernel_(kernels().elementwise[int(plan.op)][int(plan.dtype)]),
+        inputs_(inputs_of(plan.op)),
         columns_(plan.dims[0]),
         rows_(plan.dims[1]),
         elements_(plan.dims.numel()) {
     // Short rows are staged into one long one, unless the CPU has a cheap partial store.
     const int64_t row_bytes = columns_.size * size_of(plan.dtype);
     flattens_ = rows_.size > 1 && row_bytes < (kernels().has_masked_stores ? 16 : 64);
-    for (int k = 0; k < 3; ++k) {
+    for (int k = 0; k <= inputs_; ++k) {
       const int64_t along = columns_.stride[k], down = rows_.stride[k];
-      const bool is_fixed = k != BinaryPlan::kOut && along == 0 && (!flattens_ || down == 0);
+      const bool is_fixed = k != kOut && along == 0 && (!flattens_ || down == 0);
       const bool is_dense =
           (along == 1 || columns_.size == 1) && (!flattens_ || down == columns_.size);
-      kind_[k] = is_fixed ? BinaryTile::kOnePerRow : BinaryTile::kDense;
+      kind_[k] = is_fixed ? ElementwiseTile::kOnePerRow : ElementwiseTile::kDense;
       staged_[k] = !same_bits(plan.operands[k].dtype, plan.dtype) || !(is_fixed || is_dense);
       transposes_ |= along > 1 && rows_.size > 1 && is_inner(down, along);
-    }
-    if (const int k = plan.wide_input; k >= 0) {
-      const Operand& input = plan.operands[k];
-      cast(wide_.bytes, widened(plan.dtype), address(input), input.dtype, 1);
-      kind_[k] = BinaryTile::kOneWide;
-      staged_[k] = false;
+      if (plan.is_wide[k]) {
+        const Operand& input = plan.operands[k];
+        cast(wide_[k].bytes, widened(plan.dtype), address(input), input.dtype, 1);
+        kind_[k] = ElementwiseTile::kOneWide;
+        staged_[k] = false;
+      }
+      stages_ |= staged_[k];
     }
   }
 
@@ -51,12 +55,11 @@ class BinaryJob {
   bool run(bool dry) const {
     const int64_t staged_elements = std::min(
         kMaxStagedElements, kStagedTileBytes * (transposes_ ? 2 : 1) / size_of(plan_.dtype));
-    const int64_t area =
-        staged_[0] || staged_[1] || staged_[2] ? staged_elements : kDirectTileElements;
+    const int64_t area = stages_ ? staged_elements : kDirectTileElements;
     int64_t width = std::min(columns_.size, area);
     if (transposes_) width = std::min(width, std::max(kTransposedColumns, area / rows_.size));
     const int64_t height = elements_ <= area ? rows_.size : area / width;
-    const Tiling<3> tiles(columns_, width, rows_, height, plan_.dims, 2);
+    const Tiling<kOperands> tiles(columns_, width, rows_, height, plan_.dims, 2);
     std::atomic<bool> met_zero = false;
     parallel_for(tiles.count(), threads_for(elements_), [&](int64_t begin, int64_t end) {
       tiles.for_each(begin, end, [&](const int64_t* offset, int64_t columns, int64_t rows) {
@@ -73,12 +76,13 @@ class BinaryJob {
             columns_.stride[k],          limit_of(operand)};
   }
 
-  BinaryTile::Input input(int k, Window from) const {
-    if (kind_[k] == BinaryTile::kOneWide) return {wide_.bytes, 0, kind_[k]};
+  ElementwiseTile::Input input(int k, Window from) const {
+    if (kind_[k] == ElementwiseTile::kOneWide) return {wide_[k].bytes, 0, kind_[k]};
     const int64_t size = size_of(plan_.dtype);
     if (!staged_[k]) return {from.data, from.row_stride * size, kind_[k]};
-    if (kind_[k] == BinaryTile::kOnePerRow) from.columns = 1;
-    const bool repeats = from.row_stride == 0 && (!flattens_ || kind_[k] == BinaryTile::kOnePerRow);
+    if (kind_[k] == ElementwiseTile::kOnePerRow) from.columns = 1;
+    const bool repeats =
+        from.row_stride == 0 && (!flattens_ || kind_[k] == ElementwiseTile::kOnePerRow);
     if (repeats) from.rows = 1;
     char* dense = workspace().staged[k].bytes;
     gather(dense, plan_.dtype, from);
@@ -86,51 +90,50 @@ class BinaryJob {
   }
 
   bool run_tile(const int64_t* offset, int64_t columns, int64_t rows, bool dry) const {
-    constexpr int kOut = BinaryPlan::kOut, kLeft = BinaryPlan::kLeft, kRight = BinaryPlan::kRight;
     const Window out = window(kOut, offset, columns, rows);
     const int64_t size = size_of(plan_.dtype);
-    const BinaryTile tile = {
+    ElementwiseTile tile = {
         .out = dry             ? nullptr
                : staged_[kOut] ? workspace().staged[kOut].bytes
                                : out.data,
         .out_row_stride = (staged_[kOut] ? columns : out.row_stride) * size,
-        .left = input(kLeft, window(kLeft, offset, columns, rows)),
-        .right = input(kRight, window(kRight, offset, columns, rows)),
         .rows = flattens_ ? 1 : rows,
         .columns = flattens_ ? rows * columns : columns,
-        .alpha = plan_.alpha.bytes,
+
         .bypass_cache = !staged_[kOut] && elements_ * size >= kBypassCacheBytes && !is_in_place()};
+    for (int k = 1; k <= inputs_; ++k)
+      tile.inputs[k - 1] = input(k, window(k, offset, columns, rows));
     if (kernel_(tile)) return true;
     if (staged_[kOut] && !dry) scatter(out, tile.out, plan_.dtype);
     return false;
   }
 
   bool is_in_place() const {
-    const auto& [out, left, right] = plan_.operands;
-    return address(out) == address(left) || address(out) == address(right);
+    const auto is_out = [&](const Operand& input) {
+      return address(input) == address(plan_.operands[kOut]);
+    };
+    return std::any_of(plan_.operands + 1, plan_.operands + 1 + inputs_, is_out);
   }
 
-  const BinaryPlan& plan_;
-  const BinaryKernel kernel_;
-  const Dim<3> columns_, rows_;
+  const ElementwisePlan& plan_;
+  const ElementwiseKernel kernel_;
+  const int inputs_;
+  const Dim<kOperands> columns_, rows_;
   const int64_t elements_;
   bool flattens_;
-  bool transposes_ = false;
-  bool staged_[3];
-  BinaryTile::Kind kind_[3];
-  Immediate wide_;
+  bool transposes_ = false, stages_ = false;
+  bool staged_[kOperands];
+  ElementwiseTile::Kind kind_[kOperands];
+  Immediate wide_[kOperands];
 };
 
 }  // namespace
 
-Fault HostEngine::run(const BinaryPlan& plan) {
-  const BinaryJob job(plan);
+Fault HostEngine::run(const ElementwisePlan& plan) {
+  const ElementwiseJob job(plan);
   // One divisor for all is checked by each tile before it writes.
-  bool divisor_varies = false;
-  for (int d = 0; d < plan.dims.rank(); ++d) {
-    divisor_varies |= plan.dims[d].stride[BinaryPlan::kRight] != 0;
-  }
-  const bool looks_first = divides_integers(plan.op) && plan.preserves_output && divisor_varies;
+  const bool looks_first =
+      divides_integers(plan.op) && plan.preserves_output && plan.varies(ElementwisePlan::kRight);
   return (looks_first && job.run(true)) || job.run(false) ? Fault::ZeroDivisor : Fault::None;
 }
 

@@ -1,4 +1,5 @@
-// The elementwise operators: `apply(a, b, alpha)`. Integers arrive unsigned, so they wrap.
+// Elementwise arithmetic: `apply(a, b, c)`, where only some use the third input. Integers arrive
+// unsigned, so they wrap.
 #pragma once
 
 #include "metal/math/complex.h"
@@ -91,8 +92,8 @@ inline auto floors_lower(V rest, V b) -> decltype(rest < 0) {
 
 struct Remainder {
   template <typename V>
-  static V apply(V a, V b, V alpha) {
-    const V rest = Fmod::apply(a, b, alpha);
+  static V apply(V a, V b, V) {
+    const V rest = Fmod::apply(a, b, b);
     return choose(floors_lower(rest, b), rest + b, rest);
   }
 };
@@ -100,8 +101,8 @@ struct Remainder {
 // Python's `//`. It is not floor(a / b), which gives 10 for 1.0 // 0.1.
 struct FloorDivide {
   template <typename V>
-  static V apply(V a, V b, V alpha) {
-    const V rest = Fmod::apply(a, b, alpha);
+  static V apply(V a, V b, V) {
+    const V rest = Fmod::apply(a, b, b);
     const V truncated = (a - rest) / b;
     const V near = choose(floors_lower(rest, b), truncated - 1, truncated);
     const V below = floor(near);
