@@ -9,4 +9,10 @@ from torch_mpsx import _register  # noqa: E402
 
 _register.register()
 
+from torch_mpsx import launcher  # noqa: E402
+from torch_mpsx.launcher import redirect  # noqa: E402
+
+launcher.resume()
+
+__all__ = ["redirect"]
 __version__ = "0.1.0"

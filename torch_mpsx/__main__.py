@@ -7,7 +7,7 @@ import sys
 import torch
 
 import torch_mpsx
-from torch_mpsx import bench, check, device
+from torch_mpsx import bench, check, device, launcher
 
 
 def info(_: argparse.Namespace) -> int:
@@ -31,6 +31,7 @@ def main(arguments: list[str] | None = None) -> int:
     commands.add_parser("info", help="show the versions and the engine").set_defaults(run=info)
     check.add_command(commands.add_parser("check", help="compare operators with the CPU"))
     bench.add_command(commands.add_parser("bench", help="time mpsx, stock torch and other peers"))
+    launcher.add_command(commands.add_parser("run", help="run a CUDA or MPS script on mpsx"))
     options = parser.parse_args(arguments)
     status: int = options.run(options)
     return status

@@ -1,7 +1,5 @@
 """Tells PyTorch about the device."""
 
-import functools
-
 import torch
 
 
@@ -12,18 +10,10 @@ def register() -> None:
             f"PyTorch has room for one out-of-tree device, and '{taken}' is already registered."
         )
     # Loading the extension registers kernels, so it has to wait for that check.
-    from torch_mpsx import device
+    from torch_mpsx import compat, device
 
     device.engines.start()
     torch.utils.rename_privateuse1_backend("mpsx")
     torch._register_device_module("mpsx", device)
     torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
-
-    # The deserializer of MPS, at priority 21, takes any location that starts with "mps". No two
-    # may share a priority.
-    serialization = torch.serialization
-    serialization.register_package(
-        19,
-        functools.partial(serialization._backend_tag, "mpsx"),
-        functools.partial(serialization._deserialize, "mpsx"),
-    )
+    compat.install()

@@ -133,12 +133,12 @@ Tensor Crossing::to_mpsx(Tensor tensor) {
   }
   TORCH_CHECK_NOT_IMPLEMENTED(tensor.has_storage(), "mpsx has no ", tensor.layout(), " tensors");
   TensorImpl& impl = *tensor.unsafeGetTensorImpl();
-  c10::Storage storage = to_mpsx(impl.unsafe_storage());
-  // A result that nothing else knows of can simply change device.
   if (tensor.use_count() > 1 || impl.autograd_meta() || impl.pyobj_slot()->load_pyobj()) {
-    return with_storage(tensor, std::move(storage));
+    // The extra reference gets the storage remembered, in case this tensor comes again.
+    return with_storage(tensor, to_mpsx(c10::Storage(impl.unsafe_storage())));
   }
-  move_to(impl, std::move(storage));
+  // A result that nothing else knows of can simply change device.
+  move_to(impl, to_mpsx(impl.unsafe_storage()));
   return tensor;
 }
 

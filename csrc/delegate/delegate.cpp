@@ -7,6 +7,7 @@
 
 #include "csrc/delegate/base.h"
 #include "csrc/delegate/crossing.h"
+#include "csrc/delegate/overrides.h"
 #include "csrc/runtime/generator.h"
 #include "csrc/runtime/guard.h"
 #include "csrc/runtime/routes.h"
@@ -25,10 +26,12 @@ constexpr DispatchKey kLayouts[] = {DispatchKey::NestedTensor, DispatchKey::Spar
 
 // Composites that look at the device inside, and would take a wrong or slow turn for mpsx.
 constexpr std::string_view kDeviceBoundComposites[] = {
-    "aten::copy_", "aten::convolution", "aten::_convolution", "aten::convolution_backward"};
+    "aten::copy_",          "aten::convolution", "aten::_convolution", "aten::convolution_backward",
+    "aten::conj_physical_", "aten::addr_",       "aten::mode"};
 
-// Arguments that may stay on the CPU, as they may with CUDA. An empty name stands for all of them.
+// Arguments that may stay on the CPU, as they may with CUDA. An empty name matches any.
 constexpr std::pair<std::string_view, std::string_view> kCpuArguments[] = {
+    {"", "batch_sizes"},
     {"aten::copy_", ""},
     {"aten::copy_sparse_to_sparse_", ""},
     {"aten::resize_as_sparse_", "the_template"},
@@ -71,7 +74,10 @@ class Call {
       if (!tensor.defined()) return;
       const bool is_written = argument.alias_info() && argument.alias_info()->isWrite();
       if (!tensor.is_privateuseone()) return check_foreign(tensor, argument, is_written);
-      value = crossing_.to_base(tensor, is_written);
+      Tensor alias = crossing_.to_base(tensor, is_written);
+      // Some kernels compute what their backward needs only if an input requires grad.
+      if (tensor.requires_grad() && !tensor.is_inference()) alias.set_requires_grad(true);
+      value = std::move(alias);
     } else if (value.isList()) {
       map_tensors(value, [&](IValue& element) { send(element, argument); });
     } else if (value.isDevice()) {
@@ -107,7 +113,8 @@ class Call {
   template <typename F>
   static void map_tensors(IValue& list, F f) {
     const c10::ArrayRef<IValue> elements = list.toListRef();
-    if (elements.empty() || !(elements[0].isTensor() || elements[0].isNone())) return;
+    if (elements.empty()) return;
+    if (!elements[0].isTensor() && !elements[0].isNone() && !elements[0].isList()) return;
     c10::impl::GenericList mapped(list.toList().elementType());
     mapped.reserve(elements.size());
     for (IValue element : elements) {
@@ -121,7 +128,7 @@ class Call {
   void check_foreign(const Tensor& tensor, const c10::Argument& argument, bool is_written) {
     if (tensor.is_cpu() && !is_written && !tensor.is_nested() && tensor.dim() == 0) return;
     const auto allows = [&](const auto& entry) {
-      return entry.first == schema_.name() &&
+      return (entry.first.empty() || entry.first == schema_.name()) &&
              (entry.second.empty() || entry.second == argument.name());
     };
     TORCH_CHECK(std::any_of(std::begin(kCpuArguments), std::end(kCpuArguments), allows),
@@ -152,8 +159,9 @@ void delegate(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stac
                                            [&](DispatchKey key) { return keys.has(key); });
   try {
     const BaseScope scope;
-    // The base's own autocast, if it is on, is not meant for mpsx tensors.
-    const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
+    // Autograd must never record an alias, and the base's autocast is not meant for mpsx tensors.
+    const c10::impl::ExcludeDispatchKeyGuard below(c10::autograd_dispatch_keyset |
+                                                   c10::autocast_dispatch_keyset);
     op.redispatchBoxed(c10::DispatchKeySet(key_for(layout, base().type)), stack);
   } catch (...) {
     call.write_back();
@@ -165,6 +173,10 @@ void delegate(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stac
 }
 
 void register_delegate() {
+  register_attention();
+  register_batch_norm();
+  register_collectives();
+  register_rnn();
   auto& dispatcher = c10::Dispatcher::singleton();
   // Registrations last as long as their handles, which is for ever.
   auto& handles = *new std::vector<c10::RegistrationHandleRAII>;
@@ -181,7 +193,8 @@ void register_delegate() {
         !has(DispatchKey::CompositeExplicitAutogradNonFunctional)) {
       continue;
     }
-    const bool is_device_bound = is_listed(kDeviceBoundComposites, name.name);
+    const bool is_device_bound = is_listed(kDeviceBoundComposites, name.name) &&
+                                 !has(DispatchKey::CompositeImplicitAutograd);
     for (const DispatchKey layout : kLayouts) {
       const bool wanted =
           has(key_for(layout, base().type)) || (is_device_bound && layout == DispatchKey::Dense);

@@ -1,5 +1,7 @@
 #include "csrc/runtime/guard.h"
 
+#include <cstdlib>
+
 #include "csrc/delegate/base.h"
 
 namespace mpsx {
@@ -13,6 +15,13 @@ const c10::impl::DeviceGuardImplInterface& inner() { return base().guard; }
 
 Stream mpsx_stream(Stream stream) {
   return Stream(Stream::UNSAFE, mpsx_device(stream.device()), stream.id());
+}
+
+// Under torchrun each process names its device by its local rank. Where a machine only ever has
+// one device, those all mean that one.
+int sharing_processes() {
+  const char* count = std::getenv("LOCAL_WORLD_SIZE");
+  return count && base().type != c10::kCUDA ? std::atoi(count) : 1;
 }
 
 class Guard final : public c10::impl::DeviceGuardImplInterface {
@@ -80,10 +89,13 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
 
 Device base_device(Device device) {
   if (!device.has_index()) return inner().getDevice();
-  TORCH_CHECK(device.index() == 0 || device.index() < inner().deviceCount(), "There is no device ",
-              device, ": torch.mpsx.device_count() is ", int(inner().deviceCount()),
+  if (device.index() == 0 || device.index() < inner().deviceCount()) {
+    return base().device(device.index());
+  }
+  TORCH_CHECK(device.index() < sharing_processes(), "There is no device ", device,
+              ": torch.mpsx.device_count() is ", int(inner().deviceCount()),
               ". Use a lower index, or just \"mpsx\".");
-  return base().device(device.index());
+  return base().device(0);
 }
 
 Stream base_stream(Stream stream) {

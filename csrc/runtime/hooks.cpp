@@ -1,10 +1,13 @@
 #include "csrc/runtime/hooks.h"
 
+#include <ATen/core/CachingHostAllocator.h>
 #include <ATen/detail/PrivateUse1HooksInterface.h>
 
 #include "csrc/delegate/base.h"
 #include "csrc/runtime/allocator.h"
 #include "csrc/runtime/generator.h"
+#include "csrc/runtime/guard.h"
+#include "csrc/runtime/profiler.h"
 
 namespace mpsx {
 namespace {
@@ -52,8 +55,39 @@ class Hooks final : public at::PrivateUse1HooksInterface {
   }
 };
 
+// The base's pinned memory, for torch.accelerator. Only CUDA's has a cache and statistics.
+class PinnedMemory final : public at::HostAllocator {
+ public:
+  c10::DataPtr allocate(size_t bytes) override {
+    return base().hooks.getPinnedMemoryAllocator()->allocate(bytes);
+  }
+  void copy_data(void* to, const void* from, size_t count) const override {
+    default_copy_data(to, from, count);
+  }
+  bool record_event(void* data, void* context, c10::Stream stream) override {
+    return cache() && cache()->record_event(data, context, base_stream(stream));
+  }
+  at::HostStats get_stats() override { return cache() ? cache()->get_stats() : at::HostStats(); }
+  void empty_cache() override {
+    if (cache()) cache()->empty_cache();
+  }
+  void reset_accumulated_stats() override {
+    if (cache()) cache()->reset_accumulated_stats();
+  }
+  void reset_peak_stats() override {
+    if (cache()) cache()->reset_peak_stats();
+  }
+
+ private:
+  static at::HostAllocator* cache() { return at::getHostAllocator(base().type); }
+};
+
 }  // namespace
 
-void register_hooks() { at::RegisterPrivateUse1HooksInterface(new Hooks); }
+void register_hooks() {
+  at::RegisterPrivateUse1HooksInterface(new Hooks);
+  at::setHostAllocator(kMpsx, new PinnedMemory);
+  register_profiler();
+}
 
 }  // namespace mpsx

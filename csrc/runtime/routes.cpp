@@ -1,5 +1,7 @@
 #include "csrc/runtime/routes.h"
 
+#include <pthread.h>
+
 #include <mutex>
 #include <set>
 
@@ -12,6 +14,9 @@ std::set<RouteLog*>& logs = *new std::set<RouteLog*>;
 }  // namespace
 
 void RouteLog::start() {
+  // A DataLoader may fork while another thread counts.
+  static constexpr auto unlock = [] { mutex.unlock(); };
+  [[maybe_unused]] static const int once = pthread_atfork([] { mutex.lock(); }, unlock, unlock);
   const std::lock_guard lock(mutex);
   logs.insert(this);
   running_ = true;

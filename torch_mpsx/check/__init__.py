@@ -2,10 +2,17 @@
 
 import argparse
 import sys
+from pathlib import Path
 
-from torch_mpsx.check import known_differences
+from torch_mpsx.check import coverage, known_differences
 from torch_mpsx.check.report import Report
 from torch_mpsx.check.workers import check_in_workers
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"expected a number above 0, but got '{text}'")
+    return int(text)
 
 
 def add_command(parser: argparse.ArgumentParser) -> None:
@@ -13,12 +20,22 @@ def add_command(parser: argparse.ArgumentParser) -> None:
         "operators", nargs="*", metavar="OP", help="OpInfo names; by default, the native operators"
     )
     parser.add_argument("--all", action="store_true", help="check every entry of OpInfo")
-    parser.add_argument("--samples", type=int, help="at most this many for each dtype and aspect")
-    parser.add_argument("--jobs", type=int, help="worker processes; by default, one for each core")
+    parser.add_argument(
+        "--write", type=Path, metavar="PAGE", help="with --all, put the table into a Markdown page"
+    )
+    parser.add_argument(
+        "--samples", type=_positive, help="at most this many for each dtype and aspect"
+    )
+    parser.add_argument(
+        "--jobs", type=_positive, help="worker processes; by default, one for each core"
+    )
     parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> int:
+    if options.write and not (options.all and options.write.parent.is_dir()):
+        print("error: --write needs --all, and a folder that exists", file=sys.stderr)
+        return 2
     # OpInfo takes seconds to import.
     from torch_mpsx.check import operators
 
@@ -42,7 +59,13 @@ def run(options: argparse.Namespace) -> int:
             f"{report.route:<9} {len(report.dtypes):>2} dtypes {report.cases:>6} cases  {verdict}",
             flush=True,
         )
-        for found in unknown:
-            print(f"    {found.aspect}, {found.dtype}: {found.detail}")
+        for aspect in dict.fromkeys(found.aspect for found in unknown):
+            alike = [found for found in unknown if found.aspect == aspect]
+            print(f"    {aspect} ({' '.join(found.dtype for found in alike)}): {alike[0].detail}")
+    if options.all:
+        table = coverage.table(reports, options.samples)
+        print(table)
+        if options.write:
+            coverage.write(options.write, table)
     print(f"{len(reports) - failed} passed, {failed} failed")
     return 1 if failed else 0

@@ -9,7 +9,8 @@ import torch
 from torch.testing._internal.opinfo.core import OpInfo, SampleInput
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from torch_mpsx.check.compare import Mismatch, compare, copy_to_cpu
+from torch_mpsx import _C
+from torch_mpsx.check.compare import Mismatch, compare, compare_rounded, copy_to_cpu
 
 DEVICE = "mpsx:0"
 
@@ -28,21 +29,36 @@ def _run_both(entry: OpInfo, call: Call, sample: SampleInput) -> bool:
     ours = (sample.input, sample.args, sample.kwargs)
     # The call may write to its arguments.
     untouched = copy_to_cpu(ours)
+    state = torch.get_rng_state()
+
+    def on_cpu(widen: bool = False) -> Any:
+        torch.set_rng_state(state)
+        return call(*copy_to_cpu(untouched, widen))
+
+    exact = functools.cache(lambda: on_cpu(widen=True))
     try:
-        expected = call(*copy_to_cpu(untouched))
+        expected = on_cpu()
     except Exception as refusal:
         try:
-            call(*ours)
+            got = call(*ours)
         except type(refusal):
             return False
+        # We may have a dtype that the CPU lacks, such as the ComplexHalf sum in a gradient.
+        if isinstance(refusal, NotImplementedError):
+            compare_rounded(got, exact())
+            return True
         raise Mismatch(f"no error, but the CPU raises {refusal!r}") from None
+    # Only a CPU base draws the same random numbers.
+    is_comparable = not entry.has_nondeterministic_output and (
+        _C.base_type() == "cpu" or torch.equal(torch.get_rng_state(), state)
+    )
+    torch.set_rng_state(state)
     got = call(*ours)
     is_on_device = any(tensor.device.type == "mpsx" for tensor in _tensors(ours))
     if is_on_device and any(tensor.device.type != "mpsx" for tensor in _tensors(got)):
         raise Mismatch("a result is not on mpsx")
-    exact = functools.cache(lambda: call(*copy_to_cpu(untouched, widen=True)))
-    compare(got, expected, None if entry.has_nondeterministic_output else exact)
-    return is_on_device
+    compare(got, expected, exact if is_comparable else None)
+    return is_on_device and not any(leaf is NotImplemented for leaf in tree_leaves(got))
 
 
 def _cases(entry: OpInfo, call: Call, samples: Iterable[SampleInput]) -> Iterator[Case]:
@@ -54,9 +70,15 @@ def _plain(entry: OpInfo) -> Call:
 
     def call(first: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         result = entry(first, *args, **kwargs)
-        return result, [tensor._base is first for tensor in _tensors(result)]
+        return result, [_is_view(tensor, first) for tensor in _tensors(result)]
 
     return call
+
+
+def _is_view(result: torch.Tensor, of: Any) -> bool:
+    if not isinstance(of, torch.Tensor) or {result.layout, of.layout} != {torch.strided}:
+        return result._base is of
+    return result.untyped_storage() is of.untyped_storage()
 
 
 def forward(entry: OpInfo, dtype: torch.dtype) -> Iterator[Case]:

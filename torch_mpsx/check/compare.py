@@ -71,6 +71,15 @@ def compare(ours: Any, theirs: Any, exact: Callable[[], Any] | None) -> None:
                 raise
 
 
+def compare_rounded(ours: Any, exact: Any) -> None:
+    """With only the double-precision result to go by."""
+    for got, expected in zip(tree_leaves(ours), tree_leaves(exact), strict=True):
+        if isinstance(got, torch.Tensor):
+            torch.testing.assert_close(got.cpu(), expected.to(got.dtype), equal_nan=True)
+        elif got != expected:
+            raise Mismatch(f"{got!r}, but the CPU has {expected!r}")
+
+
 def _form(tensor: torch.Tensor) -> tuple[object, ...]:
     """All but the values. A stride matters only where there is a second element to step to."""
     strides = None

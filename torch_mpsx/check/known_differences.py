@@ -4,6 +4,8 @@ A row is `operator | aspect | dtypes | reason`. With EXPECTTEST_ACCEPT=1, test/t
 rewrites it from what it finds; the reason of a new row is then yours to write.
 """
 
+# ruff: noqa: E501
+
 from collections import defaultdict
 
 import expecttest
@@ -12,7 +14,16 @@ from torch_mpsx.check.report import Report
 
 UNEXPLAINED = "unexplained"
 
-TABLE = expecttest.Expect("""""")
+TABLE = expecttest.Expect("""\
+__radd__ | reference | complex128 complex64 | the CPU multiplies an infinite operand by alpha=1+0j, which gives NaN
+__rmul__ | reference | complex64 | products overflow, and the CPU's strided loop then differs from its contiguous one, which mpsx follows
+__rsub__ | reference | complex128 complex64 | the CPU multiplies an infinite operand by alpha=1+0j, which gives NaN
+add | reference | complex128 complex32 complex64 | the CPU multiplies an infinite operand by alpha=1+0j, which gives NaN
+mul | gradient | complex32 | the CPU has no ComplexHalf sum; against complex128, autograd rounds each product before it is summed
+mul | reference | complex64 | products overflow, and the CPU's strided loop then differs from its contiguous one, which mpsx follows
+rsub | reference | complex128 complex64 | the CPU multiplies an infinite operand by alpha=1+0j, which gives NaN
+sub | reference | complex128 complex32 complex64 | the CPU multiplies an infinite operand by alpha=1+0j, which gives NaN
+""")
 
 
 def reasons() -> dict[tuple[str, str, str], str]:

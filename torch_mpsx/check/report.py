@@ -18,7 +18,7 @@ class Difference:
 @dataclass
 class Report:
     operator: str
-    route: str = "delegated"
+    route: str = "delegated"  # Or "native".
     dtypes: list[str] = field(default_factory=list)
     cases: int = 0
     # The first for each aspect and dtype.

@@ -17,11 +17,7 @@ def index_of(device: DeviceLike) -> int:
         device = device.index
     if device is None:
         return current_device()
-    if not 0 <= device < device_count():
-        raise RuntimeError(
-            f"There is no device mpsx:{device}: torch.mpsx.device_count() is {device_count()}."
-        )
-    return device
+    return _C.checked_index(torch.device("mpsx", device))
 
 
 def is_available() -> bool:

@@ -1,9 +1,11 @@
 """Streams and events."""
 
 import contextlib
+from typing import Any
 
 import torch
 
+from torch_mpsx._patch import Constructor
 from torch_mpsx.device.devices import DeviceLike, index_of
 
 
@@ -15,12 +17,14 @@ class Stream(torch.Stream):
         return super().__new__(cls, on, priority=priority)  # type: ignore[call-arg]
 
 
-class Event(torch.Event):
+class Event(torch.Event, metaclass=Constructor):
+    """Makes a plain torch.Event, whose methods refuse an instance of a subclass."""
+
     def __new__(
         cls, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False
-    ) -> "Event":
-        return super().__new__(  # type: ignore[call-arg]
-            cls, "mpsx", enable_timing=enable_timing, blocking=blocking, interprocess=interprocess
+    ) -> Any:
+        return torch.Event(
+            "mpsx", enable_timing=enable_timing, blocking=blocking, interprocess=interprocess
         )
 
 

@@ -1,0 +1,131 @@
+"""Makes torch.cuda and torch.mps answer for mpsx.
+
+Only scripts and libraries get those answers. torch itself would go on to call a driver that is not
+there, so it is told the truth. The base's own module is left alone: it already speaks of the same
+streams, generators and memory.
+"""
+
+import functools
+import sys
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+import torch
+
+from torch_mpsx import _C, device
+from torch_mpsx._patch import Constructor, Function, wraps
+from torch_mpsx.launcher.arguments import REDIRECTED, redirected
+
+# Scripts take 8.0 to mean that bfloat16 works.
+CAPABILITY = (8, 0)
+TENSOR_TYPES = [
+    "Float",
+    "Double",
+    "Half",
+    "BFloat16",
+    "Long",
+    "Int",
+    "Short",
+    "Char",
+    "Byte",
+    "Bool",
+]
+
+
+def install() -> None:
+    for kind in REDIRECTED:
+        _answer_as_tensor_attribute(f"is_{kind}")
+    if _C.base_type() != "cuda":
+        _mirror(torch.cuda)
+        _complete_cuda()
+    if _C.base_type() != "mps":
+        _mirror(torch.mps)
+        for name in ("is_available", "is_built", "is_macos_or_newer", "is_macos13_or_newer"):
+            _answer(torch.backends.mps, name, lambda *_, **__: True)
+
+
+def _is_torch_asking(depth: int) -> bool:
+    """About the caller of the function that is `depth` calls up. Dynamo asks for the script."""
+    module = sys._getframe(depth + 1).f_globals.get("__name__", "")
+    return module.partition(".")[0] == "torch" and not module.startswith("torch._dynamo.variables")
+
+
+def _answer(module: ModuleType, name: str, ours: Function) -> None:
+    if not hasattr(module, name):
+        return
+
+    @wraps(module, name)
+    def _(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+        if _is_torch_asking(2):
+            return original(*args, **kwargs)
+        return _call_redirected(ours, *args, **kwargs)
+
+
+def _call_redirected(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    return function(*map(redirected, args), **{k: redirected(v) for k, v in kwargs.items()})
+
+
+def _answer_as_tensor_attribute(name: str) -> None:
+    original = getattr(torch.Tensor, name)
+
+    def answer(tensor: torch.Tensor) -> bool:
+        return original.__get__(tensor) or (
+            not _is_torch_asking(1) and tensor.device.type == "mpsx"
+        )
+
+    setattr(torch.Tensor, name, property(answer))
+
+
+def _mirror(module: ModuleType) -> None:
+    for name in device.__all__:
+        ours = getattr(device, name)
+        if not isinstance(ours, type):
+            _answer(module, name, ours)
+        elif hasattr(module, name):
+            make = functools.partial(_call_redirected, ours)
+            setattr(module, name, _constructor(name, ours, make))
+
+
+def _constructor(name: str, kind: type, make: Function) -> type:
+    return Constructor(name, (kind,), {"__new__": lambda _, *a, **k: make(*a, **k)})
+
+
+def _properties(index: Any = None) -> SimpleNamespace:
+    return SimpleNamespace(
+        name=device.get_device_name(index),
+        total_memory=device.mem_get_info(index)[1],
+        major=CAPABILITY[0],
+        minor=CAPABILITY[1],
+        multi_processor_count=torch.get_num_threads(),
+    )
+
+
+def _legacy_tensor(kind: type, *args: Any) -> torch.Tensor:
+    made: torch.Tensor = kind(*(x.cpu() if isinstance(x, torch.Tensor) else x for x in args))
+    return made.to("mpsx")
+
+
+def _complete_cuda() -> None:
+    """What torch.cuda has and torch.mpsx has not."""
+    answers: dict[str, Function] = {
+        "get_device_properties": lambda device=None: _properties(device),
+        "get_device_capability": lambda device=None: CAPABILITY,
+        "is_current_stream_capturing": lambda: False,
+        "reset_max_memory_allocated": device.reset_peak_memory_stats,
+        "reset_max_memory_cached": device.reset_peak_memory_stats,
+        "memory_cached": device.memory_reserved,
+        "max_memory_cached": device.max_memory_reserved,
+        "ipc_collect": lambda: None,
+    }
+    for name, answer in answers.items():
+        _answer(torch.cuda, name, answer)
+    _answer(torch.backends.cuda, "is_built", lambda: True)
+    # Marks for NVIDIA's profilers, which torch.cuda.nvtx.range also calls.
+    for name in ("range_push", "range_pop", "mark"):
+        wraps(torch.cuda.nvtx, name)(lambda *_: 0)
+    for prefix in TENSOR_TYPES:
+        name = f"{prefix}Tensor"
+        make = functools.partial(_legacy_tensor, getattr(torch, name))
+        # Tensor.type reads the class's name.
+        legacy: Any = _constructor(f"torch.mpsx.{name}", torch.Tensor, make)
+        setattr(torch.cuda, name, legacy)
