@@ -42,6 +42,19 @@ def torch_version(torch_dir: Path) -> str:
     return version.partition("+")[0]
 
 
+def metal_files() -> str:
+    """The kernels' text as entries of a C++ table, for the compilers that run later."""
+    return "".join(
+        f'{{"{path.relative_to(ROOT).as_posix()}", R"file({path.read_text("ascii")})file"}},\n'
+        for path in sorted((ROOT / "metal").rglob("*.h"))
+    )
+
+
+def write_if_changed(path: Path, text: str) -> None:
+    if not path.exists() or path.read_text(encoding="utf-8") != text:
+        path.write_text(text, encoding="utf-8")
+
+
 @dataclass
 class Build:
     torch_dir: Path = field(default_factory=installed_torch)
@@ -88,6 +101,8 @@ class Build:
                 for isa, options in INSTRUCTION_SETS.get(self.machine, {"baseline": []}).items():
                     flags = [*self.loop_flags(), *options, f"-DMPSX_ISA={isa}"]
                     found.append((f"{name}.{isa}.o", source, flags))
+            elif parts[0] == "gpu":
+                found.append((f"{name}.o", source, ["-iquote", "."]))
             elif parts[0] == "host":
                 openmp = ["-fopenmp"] * (name == "host_threads")
                 found.append((f"{name}.o", source, self.loop_flags() + openmp))
@@ -108,7 +123,8 @@ class Build:
         compiler = shlex.split(self.compiler)
         lines = [
             "rule compile",
-            f"  command = {words(compiler + self.compile_flags())} $own -MMD -MF $out.d -c $in -o $out",
+            f"  command = {words(compiler + self.compile_flags())} $own "
+            "-MMD -MF $out.d -c $in -o $out",
             "  description = Compiling $out",
             "  depfile = $out.d",
             "  deps = gcc",
@@ -128,13 +144,14 @@ class Build:
     def run(self) -> Path:
         """Builds what is out of date, and returns the library."""
         self.directory.mkdir(parents=True, exist_ok=True)
-        (self.directory / "build.ninja").write_text(self.ninja_file(), encoding="utf-8")
+        write_if_changed(self.directory / "build.ninja", self.ninja_file())
+        write_if_changed(self.directory / "metal_files.inc", metal_files())
         search = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
         ninja = shutil.which("ninja", path=search)
         if ninja is None:
             raise SystemExit("torch-mpsx builds with ninja: run `pip install ninja` first.")
         jobs = os.environ.get("MAX_JOBS", str(os.cpu_count() or 1))
-        subprocess.run([ninja, "-C", self.directory, "-j", jobs], check=True)
+        subprocess.run([ninja, "-C", self.directory, "-j", jobs, "-k0"], check=True)
         return self.directory / "_C.so"
 
     def install(self, package: Path) -> list[Path]:

@@ -41,6 +41,8 @@ inline c10::BackendComponent backend_of(c10::DeviceType type) {
 
 // The CPU, with the caching allocator, streams and pinned memory that a device needs.
 const Base& cpu_base();
+// Does not initialise CUDA.
+const Base& cuda_base();
 
 // Marks the current thread as running a base's kernel on behalf of mpsx.
 class BaseScope {

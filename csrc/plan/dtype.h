@@ -5,30 +5,8 @@
 
 namespace mpsx {
 
-// The name is c10::ScalarType's; the type is how kernels spell it.
-#define MPSX_DTYPES(X)            \
-  X(Bool, bool)                   \
-  X(Byte, unsigned char)          \
-  X(Char, signed char)            \
-  X(Short, short)                 \
-  X(Int, int)                     \
-  X(Long, long)                   \
-  X(UInt16, unsigned short)       \
-  X(UInt32, unsigned int)         \
-  X(UInt64, unsigned long)        \
-  X(Half, half)                   \
-  X(BFloat16, bfloat)             \
-  X(Float, float)                 \
-  X(Double, double)               \
-  X(ComplexHalf, Complex<half>)   \
-  X(ComplexFloat, Complex<float>) \
-  X(ComplexDouble, Complex<double>)
+#include "metal/kernels/codes.h"
 
-enum class DType : uint8_t {
-#define X(name, type) name,
-  MPSX_DTYPES(X)
-#undef X
-};
 constexpr int kDTypeCount = int(DType::ComplexDouble) + 1;
 
 constexpr int64_t size_of(DType dtype) {

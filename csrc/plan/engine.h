@@ -1,6 +1,7 @@
 // What runs plans. The operators know no engine but through this.
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "csrc/plan/elementwise.h"
@@ -8,17 +9,6 @@
 #include "csrc/plan/segment.h"
 
 namespace mpsx {
-
-// Bad input that only a look at the elements can find.
-enum class Fault {
-  None,
-  ZeroDivisor,
-  NegativeLength,
-  LengthsPastEnd,
-  LengthsTooShort,
-  OffsetOutside,
-  OffsetsDecrease,
-};
 
 constexpr const char* describe(Fault fault) {
   switch (fault) {
@@ -57,6 +47,8 @@ class Engine {
   virtual Fault take_late_fault() { return Fault::None; }
 
   virtual std::string device_name(int index) = 0;
+  // How often each GPU kernel has been launched.
+  virtual std::map<std::string, int64_t> launch_counts() { return {}; }
 };
 
 }  // namespace mpsx

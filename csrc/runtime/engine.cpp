@@ -2,6 +2,9 @@
 
 #include "csrc/delegate/base.h"
 #include "csrc/delegate/delegate.h"
+#include "csrc/gpu/cuda/driver.h"
+#include "csrc/gpu/emulator/driver.h"
+#include "csrc/gpu/engine.h"
 #include "csrc/host/engine.h"
 #include "csrc/runtime/allocator.h"
 #include "csrc/runtime/guard.h"
@@ -15,13 +18,25 @@ Engine* current_engine = nullptr;
 
 }  // namespace
 
-void start_engine(const std::string& name) {
+void start_engine(const std::string& name, int devices, const std::string& nvrtc_path) {
   TORCH_CHECK(!current_engine, "the device has already started");
-  TORCH_CHECK(name == "host", "there is no such engine in this build");
   host::kernels();
-  current_engine = new host::HostEngine;
-  set_base(cpu_base());
-  serve_delegated_results();
+  if (name == "cuda") {
+    set_base(cuda_base());
+    const auto stream = [](int index) {
+      return base().guard.getStreamNativeHandle(base().guard.getStream(base().device(index)));
+    };
+    current_engine = new gpu::GpuEngine(gpu::make_cuda_driver(nvrtc_path, stream), devices);
+  } else {
+    TORCH_CHECK(name == "host" || name == "emulator", "this build has host, cuda and emulator");
+    set_base(cpu_base());
+    if (name == "host") {
+      current_engine = new host::HostEngine;
+    } else {
+      current_engine = new gpu::GpuEngine(gpu::make_emulator_driver(), devices);
+    }
+    serve_delegated_results();
+  }
   register_guard();
   register_allocator();
   register_hooks();

@@ -8,7 +8,7 @@
 namespace mpsx {
 
 // Registers the device. Raises if the engine is unknown or cannot start.
-void start_engine(const std::string& name);
+void start_engine(const std::string& name, int devices, const std::string& nvrtc_path);
 Engine& engine();
 
 void raise_if(Fault fault);

@@ -58,6 +58,20 @@ struct CompensatedSum {
   static State widen(V partial) { return {partial, splat<V>(0)}; }
 };
 
+// 1 if no element is zero, else 0.
+template <typename V>
+struct All {
+  using State = V;
+  static V identity() { return splat<V>(1); }
+  static V step(V state, V x, SignedOf<V>) { return combine(state, x); }
+  static V combine(V a, V b) { return choose(b == 0, splat<V>(0), a); }
+  static V result(V state) { return state; }
+  template <typename S>
+  static V widen(S state) {
+    return convert<V>(state);
+  }
+};
+
 // Orders for the extremes. NaN beats every number.
 struct Least {
   template <typename V>

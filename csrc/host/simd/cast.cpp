@@ -5,30 +5,11 @@ namespace mpsx::host {
 namespace {
 
 template <typename To, typename From>
-To cast_one(From x) {
-  if constexpr (kIsComplex<To>) {
-    using Part = decltype(To::re);
-    if constexpr (kIsComplex<From>) {
-      return {Part(x.re), Part(x.im)};
-    } else {
-      return {Part(x), 0};
-    }
-  } else if constexpr (kIsComplex<From>) {
-    return std::is_same_v<To, bool> ? To(x.re != 0 || x.im != 0) : cast_one<To>(x.re);
-  } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> &&
-                       !std::is_same_v<To, bool>) {
-    return To(to_integer(x));
-  } else {
-    return To(x);
-  }
-}
-
-template <typename To, typename From>
 void cast_plain(void* to, const void* from, int64_t count) {
   using Source = std::conditional_t<std::is_same_v<From, bool>, unsigned char, From>;
   To* __restrict results = static_cast<To*>(to);
   const Source* __restrict inputs = static_cast<const Source*>(from);
-  for (int64_t i = 0; i < count; ++i) results[i] = cast_one<To>(From(inputs[i]));
+  for (int64_t i = 0; i < count; ++i) results[i] = cast<To>(From(inputs[i]));
 }
 
 template <typename To, typename From, int Parts>

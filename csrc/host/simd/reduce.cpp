@@ -21,8 +21,7 @@ struct Loops {
   static constexpr int64_t W = kWidth<V>;
   static constexpr int64_t kStep = W * sizeof(T);
   // Only floating-point sums lose anything by a long sequence.
-  static constexpr bool kRounds =
-      (Op == ReduceOp::Sum || Op == ReduceOp::NanSum) && !contains(kExact, D);
+  static constexpr bool kRounds = is_sum(Op) && !contains(kExact, D);
 
   static Index index_at(int64_t i) { return lane_numbers<Index>() + Element<Index>(i); }
 
@@ -190,8 +189,7 @@ constexpr DType total_dtype(DType lane) {
 template <ReduceOp Op, template <typename> class Reducer, DType Lane>
 struct Totals {
   static constexpr DType kWide = total_dtype(Lane);
-  static constexpr bool kCompensates =
-      (Op == ReduceOp::Sum || Op == ReduceOp::NanSum) && kWide == Lane && Lane != DType::UInt64;
+  static constexpr bool kCompensates = is_sum(Op) && kWide == Lane && Lane != DType::UInt64;
   static constexpr DType kResult = gives_index(Op) ? DType::Long : kWide;
   using Narrow = Reducer<TypeOf<Lane>>;
   using R = std::conditional_t<kCompensates, CompensatedSum<TypeOf<kWide>>, Reducer<TypeOf<kWide>>>;

@@ -184,6 +184,7 @@ V mulhi(V a, V b) {
 }
 #endif
 
+#include "metal/math/cast.h"
 #include "metal/math/gradients.h"
 #include "metal/math/integer_division.h"
 
