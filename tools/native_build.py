@@ -151,7 +151,7 @@ class Build:
         if ninja is None:
             raise SystemExit("torch-mpsx builds with ninja: run `pip install ninja` first.")
         jobs = os.environ.get("MAX_JOBS", str(os.cpu_count() or 1))
-        subprocess.run([ninja, "-C", self.directory, "-j", jobs, "-k0"], check=True)
+        subprocess.run([ninja, "-C", self.directory, "-j", jobs], check=True)
         return self.directory / "_C.so"
 
     def install(self, package: Path) -> list[Path]:

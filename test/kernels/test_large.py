@@ -1,5 +1,7 @@
 """Past 2^31 elements, and what the kernels allocate."""
 
+from functools import partial
+
 import pytest
 import torch
 from helpers import mpsx, natively
@@ -43,10 +45,10 @@ def test_segments_past_2_to_the_31():
     "call",
     [
         lambda x: x.int().t()[::2].sum,
-        lambda x: lambda: x.t().nansum(0, dtype=torch.float64),
+        lambda x: partial(x.t().nansum, 0, dtype=torch.float64),
         lambda x: x.t()[:, ::2].argmin,
-        lambda x: lambda y=x.short().t(): x.remainder_(y),
-        lambda x: lambda n=mpsx([400, 600]): torch.segment_reduce(x.t(), "max", lengths=n),
+        lambda x: partial(x.remainder_, x.short().t()),
+        lambda x: partial(torch.segment_reduce, x.t(), "max", lengths=mpsx([400, 600])),
     ],
 )
 def test_no_kernel_makes_a_full_size_temporary(call):

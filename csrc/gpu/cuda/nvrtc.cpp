@@ -1,7 +1,6 @@
 #include "csrc/gpu/cuda/nvrtc.h"
 
 #include <algorithm>
-#include <functional>
 #include <memory>
 
 namespace mpsx::gpu {
@@ -22,13 +21,22 @@ std::vector<std::string> Nvrtc::options(int architecture) const {
   // They are in rising order.
   const auto after = std::upper_bound(known.begin(), known.end(), architecture);
   const int nearest = after == known.begin() ? architecture : after[-1];
-  return {(nearest == architecture ? "-arch=sm_" : "-arch=compute_") + std::to_string(nearest),
-          "-std=c++17", "-default-device", "-fmad=false", "--ptxas-options=-v"};
+  std::vector<std::string> words = {
+      (nearest == architecture ? "-arch=sm_" : "-arch=compute_") + std::to_string(nearest),
+      "-std=c++17", "-default-device", "-fmad=false", "--ptxas-options=-v"};
+  // Its own cache would start the driver, and keep a second copy of what we keep.
+  if (version().first >= 13) words.push_back("--no-cache");
+  return words;
+}
+
+std::pair<int, int> Nvrtc::version() const {
+  int major = 0, minor = 0;
+  call("nvrtcVersion", &major, &minor);
+  return {major, minor};
 }
 
 std::string Nvrtc::describe(int architecture) const {
-  int major = 0, minor = 0;
-  call("nvrtcVersion", &major, &minor);
+  const auto [major, minor] = version();
   std::string text = "NVRTC " + std::to_string(major) + "." + std::to_string(minor);
   for (const std::string& option : options(architecture)) text += " " + option;
   return text;

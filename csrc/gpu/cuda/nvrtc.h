@@ -26,6 +26,7 @@ class Nvrtc {
  private:
   template <typename... Arguments>
   void call(const char* name, Arguments... arguments) const;
+  std::pair<int, int> version() const;
   std::vector<std::string> options(int architecture) const;
 
   const Library library_;
