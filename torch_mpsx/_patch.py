@@ -40,11 +40,19 @@ def rewrite_arguments(owner: object, name: str, **rewriters: Function) -> None:
         return original(*call.args, **call.kwargs)
 
 
-class Constructor(type):
-    """The metaclass of a subclass that only makes instances of its base, and counts them as its."""
+def constructor(name: str, kind: type, make: Function) -> Any:
+    """A class that returns whatever `make` does, and counts any `kind` as an instance of its own."""
 
-    def __instancecheck__(cls, instance: object) -> bool:
-        return isinstance(instance, cls.__mro__[1])
+    def is_instance(cls: type, value: object) -> bool:
+        return isinstance(value, kind) if cls is made else type.__instancecheck__(cls, value)
+
+    def new(cls: type, *args: Any, **kwargs: Any) -> Any:
+        # A user's subclass needs instances of its own.
+        return make(*args, **kwargs) if cls is made else kind.__new__(cls, *args, **kwargs)
+
+    metaclass = type("Constructor", (type(kind),), {"__instancecheck__": is_instance})
+    made = metaclass(name, (kind,), {"__new__": new, "__doc__": make.__doc__})
+    return made
 
 
 def when_imported(name: str, adapt: Callable[[Any], None]) -> None:

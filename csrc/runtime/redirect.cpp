@@ -99,6 +99,12 @@ void register_kernels() {
 }  // namespace
 
 void redirect(c10::DeviceType type) {
+  // The sparse constructors make the device current before they ask for any tensor.
+  if (!c10::impl::hasDeviceGuardImpl(type)) {
+    using c10::impl::NoOpDeviceGuardImpl;
+    if (type == c10::kCUDA) registerDeviceGuard(type, new NoOpDeviceGuardImpl<c10::kCUDA>);
+    if (type == c10::kMPS) registerDeviceGuard(type, new NoOpDeviceGuardImpl<c10::kMPS>);
+  }
   if (redirected_types.fetch_or(1u << int(type)) == 0) register_kernels();
 }
 

@@ -11,9 +11,10 @@ import torch
 from helpers import assert_same, run_python
 
 BUSY_THREADS = """
-    import os, sys, torch, torch_mpsx
+    import os, time, torch, torch_mpsx
 
     def nanoseconds():
+        time.sleep(0.002)  # The kernel adds up the time of a thread when it stops running.
         tasks = os.listdir("/proc/self/task")
         return {t: int(open(f"/proc/self/task/{t}/schedstat").read().split()[0]) for t in tasks}
 
@@ -25,8 +26,8 @@ BUSY_THREADS = """
             before = nanoseconds()
             for _ in range(30):
                 work()
-            spent = [time - before.get(task, 0) for task, time in nanoseconds().items()]
-            print(sum(time > max(spent) / 50 for time in spent), end=" ")
+            spent = [total - before.get(task, 0) for task, total in nanoseconds().items()]
+            print(sum(each > max(spent) / 50 for each in spent), end=" ")
 """
 
 

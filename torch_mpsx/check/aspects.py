@@ -102,6 +102,8 @@ def gradient(entry: OpInfo, dtype: torch.dtype) -> Iterator[Case]:
         return
 
     def call(first: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        # Some samples are views made under no_grad, which get no gradient.
+        first, args, kwargs = tree_map_only(torch.Tensor, _as_leaf, (first, args, kwargs))
         inputs = [tensor for tensor in _tensors([first, args, kwargs]) if tensor.requires_grad]
         results = _tensors(sample.output_process_fn_grad(entry(first, *args, **kwargs)))
         results = [result for result in results if result.requires_grad]
@@ -111,6 +113,10 @@ def gradient(entry: OpInfo, dtype: torch.dtype) -> Iterator[Case]:
 
     for sample in entry.sample_inputs(DEVICE, dtype, requires_grad=True):
         yield from _cases(entry, call, [sample])
+
+
+def _as_leaf(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.detach().requires_grad_(tensor.requires_grad)
 
 
 def _weights(result: torch.Tensor) -> torch.Tensor:

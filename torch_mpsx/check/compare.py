@@ -55,8 +55,8 @@ def compare(ours: Any, theirs: Any, exact: Callable[[], Any] | None) -> None:
     if len(our_leaves) != len(their_leaves):
         raise Mismatch(f"{len(our_leaves)} results, but the CPU has {len(their_leaves)}")
     for position, (got, expected) in enumerate(zip(our_leaves, their_leaves, strict=True)):
-        if not isinstance(expected, torch.Tensor):
-            if got != expected and repr(got) != repr(expected):
+        if not (isinstance(got, torch.Tensor) and isinstance(expected, torch.Tensor)):
+            if repr(got) != repr(expected) and got != expected:
                 raise Mismatch(f"{got!r}, but the CPU has {expected!r}")
             continue
         if _form(got) != _form(expected):

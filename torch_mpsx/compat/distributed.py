@@ -8,6 +8,7 @@ from torch.utils._pytree import tree_map_only
 
 from torch_mpsx import _C
 from torch_mpsx._patch import Function, rewrite_arguments, wraps
+from torch_mpsx.device.devices import index_of
 
 
 def carrier() -> str:
@@ -32,6 +33,13 @@ def _adapt_process_groups(c10d: Any) -> None:
         if shared := backends.get("mpsx") or backends.get(carrier()):
             backends.setdefault(carrier(), shared)
             backends.setdefault("mpsx", shared)
+
+    # Under torchrun, several indices may mean one device.
+    @wraps(torch.nn.parallel.DistributedDataParallel, "__init__")
+    def _(original: Function, wrapper: Any, /, *args: Any, **kwargs: Any) -> None:
+        original(wrapper, *args, **kwargs)
+        if wrapper.device_type == "mpsx" and wrapper.device_ids:
+            wrapper.device_ids = [index_of(index) for index in wrapper.device_ids]
 
     # A backend would compare the device that it is bound to with those of the aliases.
     rewrite_arguments(

@@ -1,11 +1,10 @@
 """Streams and events."""
 
 import contextlib
-from typing import Any
 
 import torch
 
-from torch_mpsx._patch import Constructor
+from torch_mpsx._patch import constructor
 from torch_mpsx.device.devices import DeviceLike, index_of
 
 
@@ -17,15 +16,17 @@ class Stream(torch.Stream):
         return super().__new__(cls, on, priority=priority)  # type: ignore[call-arg]
 
 
-class Event(torch.Event, metaclass=Constructor):
-    """Makes a plain torch.Event, whose methods refuse an instance of a subclass."""
+def _event(
+    enable_timing: bool = False, blocking: bool = False, interprocess: bool = False
+) -> torch.Event:
+    """A torch.Event on mpsx."""
+    return torch.Event(
+        "mpsx", enable_timing=enable_timing, blocking=blocking, interprocess=interprocess
+    )
 
-    def __new__(
-        cls, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False
-    ) -> Any:
-        return torch.Event(
-            "mpsx", enable_timing=enable_timing, blocking=blocking, interprocess=interprocess
-        )
+
+# The methods of torch.Event refuse an instance of a subclass.
+Event = constructor("Event", torch.Event, _event)
 
 
 def current_stream(device: DeviceLike = None) -> Stream:

@@ -26,12 +26,13 @@ def _pass_on() -> None:
 @functools.cache
 def redirect() -> None:
     """From now on "cuda" and "mps" mean mpsx, in this process and in those that it starts."""
-    from torch_mpsx.launcher import arguments, libraries, modules
+    from torch_mpsx.launcher import arguments, modules
 
     _pass_on()
     arguments.install()
     modules.install()
-    libraries.install()
+    # transformers would look for prebuilt kernels, and refuses a device that has none.
+    os.environ.setdefault("USE_HUB_KERNELS", "0")
 
 
 def resume() -> None:

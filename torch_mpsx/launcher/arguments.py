@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from torch_mpsx import _C
-from torch_mpsx._patch import Constructor, Function, rewrite_arguments, when_imported, wraps
+from torch_mpsx._patch import Function, constructor, rewrite_arguments, when_imported, wraps
 from torch_mpsx.compat import distributed, interchange
 
 REDIRECTED = ("cuda", "mps")
@@ -27,7 +27,9 @@ def install() -> None:
         _C.redirect(torch.device(kind))
     _redirect_storages()
     _redirect_autocast()
-    torch.Generator = Generator  # type: ignore[misc]
+    torch.Generator = constructor("Generator", torch._C.Generator, _generator)  # type: ignore[misc]
+    if _C.base_type() != "cuda":
+        rewrite_arguments(torch.autograd.profiler.profile, "__init__", use_device=redirected)
     when_imported("torch._dynamo.output_graph", _redirect_traced_calls)
     if torch.distributed.is_available():
         _redirect_process_groups()
@@ -39,9 +41,8 @@ def install() -> None:
             original()
 
 
-class Generator(torch._C.Generator, metaclass=Constructor):
-    def __new__(cls, device: Any = "cpu") -> Any:
-        return torch._C.Generator(redirected(device))
+def _generator(device: Any = "cpu") -> torch.Generator:
+    return torch._C.Generator(redirected(device))
 
 
 def _redirect_storages() -> None:

@@ -13,11 +13,13 @@ from typing import Any
 import torch
 
 from torch_mpsx import _C, device
-from torch_mpsx._patch import Constructor, Function, wraps
+from torch_mpsx._patch import Function, constructor, wraps
 from torch_mpsx.launcher.arguments import REDIRECTED, redirected
 
 # Scripts take 8.0 to mean that bfloat16 works.
 CAPABILITY = (8, 0)
+# Offered both, these would pick MPS, and then turn off what MPS cannot do.
+PREFER_CUDA = ("accelerate", "lightning", "lightning_fabric", "pytorch_lightning", "transformers")
 TENSOR_TYPES = [
     "Float",
     "Double",
@@ -36,27 +38,31 @@ def install() -> None:
     for kind in REDIRECTED:
         _answer_as_tensor_attribute(f"is_{kind}")
     if _C.base_type() != "cuda":
-        _mirror(torch.cuda)
+        for module in (torch.cuda, torch.cuda.memory, torch.cuda.random):
+            _mirror(module)
         _complete_cuda()
     if _C.base_type() != "mps":
         _mirror(torch.mps)
         for name in ("is_available", "is_built", "is_macos_or_newer", "is_macos13_or_newer"):
-            _answer(torch.backends.mps, name, lambda *_, **__: True)
+            _answer(torch.backends.mps, name, lambda *_, **__: True, PREFER_CUDA)
 
 
-def _is_torch_asking(depth: int) -> bool:
-    """About the caller of the function that is `depth` calls up. Dynamo asks for the script."""
+def _gets_the_truth(depth: int, packages: tuple[str, ...] = ()) -> bool:
+    """About the caller of the function that is `depth` calls up."""
     module = sys._getframe(depth + 1).f_globals.get("__name__", "")
-    return module.partition(".")[0] == "torch" and not module.startswith("torch._dynamo.variables")
+    # That part of torch.compile asks on the script's behalf.
+    if module.startswith("torch._dynamo.variables"):
+        return False
+    return module.partition(".")[0] in ("torch", "torch_mpsx", *packages)
 
 
-def _answer(module: ModuleType, name: str, ours: Function) -> None:
+def _answer(module: ModuleType, name: str, ours: Function, but_not: tuple[str, ...] = ()) -> None:
     if not hasattr(module, name):
         return
 
     @wraps(module, name)
     def _(original: Function, /, *args: Any, **kwargs: Any) -> Any:
-        if _is_torch_asking(2):
+        if _gets_the_truth(2, but_not):
             return original(*args, **kwargs)
         return _call_redirected(ours, *args, **kwargs)
 
@@ -69,9 +75,7 @@ def _answer_as_tensor_attribute(name: str) -> None:
     original = getattr(torch.Tensor, name)
 
     def answer(tensor: torch.Tensor) -> bool:
-        return original.__get__(tensor) or (
-            not _is_torch_asking(1) and tensor.device.type == "mpsx"
-        )
+        return original.__get__(tensor) or (not _gets_the_truth(1) and tensor.device.type == "mpsx")
 
     setattr(torch.Tensor, name, property(answer))
 
@@ -80,14 +84,10 @@ def _mirror(module: ModuleType) -> None:
     for name in device.__all__:
         ours = getattr(device, name)
         if not isinstance(ours, type):
-            _answer(module, name, ours)
+            _answer(module, name, ours, PREFER_CUDA if module is torch.mps else ())
         elif hasattr(module, name):
             make = functools.partial(_call_redirected, ours)
-            setattr(module, name, _constructor(name, ours, make))
-
-
-def _constructor(name: str, kind: type, make: Function) -> type:
-    return Constructor(name, (kind,), {"__new__": lambda _, *a, **k: make(*a, **k)})
+            setattr(module, name, constructor(name, ours, make))
 
 
 def _properties(index: Any = None) -> SimpleNamespace:
@@ -100,9 +100,15 @@ def _properties(index: Any = None) -> SimpleNamespace:
     )
 
 
-def _legacy_tensor(kind: type, *args: Any) -> torch.Tensor:
-    made: torch.Tensor = kind(*(x.cpu() if isinstance(x, torch.Tensor) else x for x in args))
-    return made.to("mpsx")
+class _LegacyType(type):
+    """Such as torch.cuda.FloatTensor."""
+
+    def __call__(cls, *args: Any) -> Any:
+        on_cpu = getattr(torch, cls.__name__.rpartition(".")[2])
+        return on_cpu(*(x.cpu() if isinstance(x, torch.Tensor) else x for x in args)).to("mpsx")
+
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, torch.Tensor) and value.type() == cls.__name__
 
 
 def _complete_cuda() -> None:
@@ -125,7 +131,5 @@ def _complete_cuda() -> None:
         wraps(torch.cuda.nvtx, name)(lambda *_: 0)
     for prefix in TENSOR_TYPES:
         name = f"{prefix}Tensor"
-        make = functools.partial(_legacy_tensor, getattr(torch, name))
         # Tensor.type reads the class's name.
-        legacy: Any = _constructor(f"torch.mpsx.{name}", torch.Tensor, make)
-        setattr(torch.cuda, name, legacy)
+        setattr(torch.cuda, name, _LegacyType(f"torch.mpsx.{name}", (), {}))
