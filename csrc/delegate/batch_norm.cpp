@@ -21,8 +21,8 @@ std::tuple<Tensor, Tensor, Tensor, Tensor, int64_t> batch_norm(
            tensor->is_contiguous() && tensor->numel() == input.size(1);
   };
   if (!training || !cudnn_enabled || at::isTensorSubclassLike(input) || input.dim() < 2 ||
-      input.numel() == 0 || eps < 0 || !fits(weight) || !fits(bias) || !fits(mean) ||
-      !fits(variance)) {
+      input.numel() == 0 || !input.is_contiguous(input.suggest_memory_format()) || eps < 0 ||
+      !fits(weight) || !fits(bias) || !fits(mean) || !fits(variance)) {
     return at::native::_batch_norm_impl_index(input, weight, bias, mean, variance, training,
                                               momentum, eps, cudnn_enabled);
   }

@@ -8,6 +8,7 @@
 #include "csrc/delegate/base.h"
 #include "csrc/delegate/crossing.h"
 #include "csrc/delegate/overrides.h"
+#include "csrc/runtime/engine.h"
 #include "csrc/runtime/generator.h"
 #include "csrc/runtime/guard.h"
 #include "csrc/runtime/routes.h"
@@ -33,6 +34,8 @@ constexpr std::string_view kDeviceBoundComposites[] = {
 constexpr std::pair<std::string_view, std::string_view> kCpuArguments[] = {
     {"", "batch_sizes"},
     {"aten::copy_", ""},
+    {"aten::_to_copy", ""},
+    {"aten::empty_quantized", "qtensor"},
     {"aten::copy_sparse_to_sparse_", ""},
     {"aten::resize_as_sparse_", "the_template"},
     {"aten::is_same_size", ""},
@@ -168,6 +171,7 @@ void delegate(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stac
     throw;
   }
   call.write_back();
+  raise_late_fault();
   if (layout == DispatchKey::NestedTensor && is_listed(kCpuResults, schema.name())) return;
   for (size_t i = first; i < stack->size(); ++i) call.receive((*stack)[i]);
 }
@@ -196,8 +200,8 @@ void register_delegate() {
     const bool is_device_bound = is_listed(kDeviceBoundComposites, name.name) &&
                                  !has(DispatchKey::CompositeImplicitAutograd);
     for (const DispatchKey layout : kLayouts) {
-      const bool wanted =
-          has(key_for(layout, base().type)) || (is_device_bound && layout == DispatchKey::Dense);
+      const bool is_strided = layout == DispatchKey::Dense || layout == DispatchKey::Quantized;
+      const bool wanted = has(key_for(layout, base().type)) || (is_device_bound && is_strided);
       if (!wanted || has(key_for(layout, kMpsx))) continue;
       handles.push_back(dispatcher.registerImpl(name, key_for(layout, kMpsx), kernel, std::nullopt,
                                                 nullptr, "mpsx"));

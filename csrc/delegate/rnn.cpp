@@ -141,9 +141,10 @@ State each_direction(const Network& net, const State& in, TensorList weights) {
 State cudnn_layer(const Network& net, const State& in, TensorList weights) {
   const int64_t size = in.hidden[0].size(2), count = net.weights_per_direction();
   // Flattening points its arguments into the new buffer, which here moves only their aliases.
+  // That counts as a write, so they get version counters of their own.
   const Tensor flat = at::_cudnn_rnn_flatten_weight(
-      map(weights.vec(), [](auto& x) { return x.detach(); }), count, in.sequence.size(-1), net.mode,
-      size, 0, 1, false, net.bidirectional);
+      map(weights.vec(), [](auto& x) { return x.variable_data(); }), count, in.sequence.size(-1),
+      net.mode, size, 0, 1, false, net.bidirectional);
   const Tensors start = map(in.hidden, [](auto& x) { return x.contiguous(); });
   // cuDNN has a backward only in training mode, which without dropout computes the same.
   const auto [sequence, h, c, reserve, buffer] =

@@ -29,6 +29,7 @@ c10::DataPtr refer_to(c10::Storage of_base) {
 class Allocator final : public c10::DeviceAllocator {
  public:
   c10::DataPtr allocate(size_t bytes) override {
+    base().prepare();
     return refer_to(
         {c10::Storage::use_byte_size_t(), bytes, inner().allocate(bytes), &inner(), true});
   }
@@ -52,6 +53,7 @@ class Allocator final : public c10::DeviceAllocator {
   }
   void resetPeakStats(DeviceIndex index) override { inner().resetPeakStats(checked(index)); }
   std::pair<size_t, size_t> getMemoryInfo(DeviceIndex index) override {
+    base().prepare();
     return inner().getMemoryInfo(checked(index));
   }
 

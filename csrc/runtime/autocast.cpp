@@ -64,6 +64,8 @@ TORCH_LIBRARY_IMPL(aten, AutocastPrivateUse1, m) {
   add.operator()<Policy::Float>({AT_FORALL_DIFFERENT_REDISPATCH_SIGNATURE(MPSX_GIVEN_NAME)});
   add.operator()<Policy::FloatResult>({AT_FORALL_FP32_SET_OPT_DTYPE(MPSX_NAME)});
   add.operator()<Policy::Promote>({AT_FORALL_PROMOTE(MPSX_NAME)});
+  // torch turns this fast path off only under CUDA's autocast.
+  add.operator()<Policy::Lower>({"_native_multi_head_attention"});
   // CUDA refuses these under autocast; the CPU runs them in float32, and so can we.
   add.operator()<Policy::Float>({"binary_cross_entropy"});
 }

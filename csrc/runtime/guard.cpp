@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "csrc/delegate/base.h"
+#include "csrc/runtime/engine.h"
 
 namespace mpsx {
 namespace {
@@ -55,14 +56,19 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
   Stream exchangeStream(Stream stream) const override {
     return mpsx_stream(inner().exchangeStream(base_stream(stream)));
   }
+  void* getStreamNativeHandle(Stream stream) const override {
+    return inner().getStreamNativeHandle(base_stream(stream));
+  }
   bool queryStream(const Stream& stream) const override {
     return inner().queryStream(base_stream(stream));
   }
   void synchronizeStream(const Stream& stream) const override {
     inner().synchronizeStream(base_stream(stream));
+    raise_late_fault();
   }
   void synchronizeDevice(DeviceIndex index) const override {
     inner().synchronizeDevice(base_device({kMpsx, index}).index());
+    raise_late_fault();
   }
   void recordDataPtrOnStream(const c10::DataPtr& data, const Stream& stream) const override {
     c10::getDeviceAllocator(kMpsx)->recordStream(data, stream);
@@ -79,7 +85,10 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
     inner().block(event, base_stream(stream));
   }
   bool queryEvent(void* event) const override { return inner().queryEvent(event); }
-  void synchronizeEvent(void* event) const override { inner().synchronizeEvent(event); }
+  void synchronizeEvent(void* event) const override {
+    inner().synchronizeEvent(event);
+    raise_late_fault();
+  }
   double elapsedTime(void* start, void* end, DeviceIndex index) const override {
     return inner().elapsedTime(start, end, index);
   }

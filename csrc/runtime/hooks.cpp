@@ -18,7 +18,7 @@ class Hooks final : public at::PrivateUse1HooksInterface {
  public:
   bool isBuilt() const override { return true; }
   bool isAvailable() const override { return true; }
-  void init() const override { base().hooks.init(); }
+  void init() const override { base().prepare(); }
   bool hasPrimaryContext(DeviceIndex index) const override {
     return base().hooks.hasPrimaryContext(index);
   }

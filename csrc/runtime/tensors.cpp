@@ -65,9 +65,9 @@ bool has_compatible_shallow_copy_type(const Tensor& self, const Tensor& from) {
   const auto is_plain = [](const Tensor& tensor) {
     return (tensor.is_privateuseone() || tensor.is_cpu() ||
             tensor.device().type() == base().type) &&
-           !tensor.is_nested() && !tensor.is_quantized() && !tensor.is_mkldnn();
+           !tensor.is_nested() && !tensor.is_quantized() && tensor.layout() == at::kStrided;
   };
-  return (is_plain(self) && is_plain(from) && self.layout() == from.layout()) ||
+  return (is_plain(self) && is_plain(from)) ||
          self.unsafeGetTensorImpl()->has_compatible_shallow_copy_type(from.key_set());
 }
 

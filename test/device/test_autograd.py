@@ -76,6 +76,11 @@ def test_moving_a_module_moves_buffers_and_converts():
     assert empty.weight.is_mpsx
 
 
+def test_moving_a_module_with_a_sparse_parameter():
+    holder = nn.ParameterList([nn.Parameter(torch.eye(2).to_sparse())]).to("mpsx")
+    assert_same(holder[0].detach().to_dense(), torch.eye(2))
+
+
 def test_an_error_in_backward_reaches_the_caller():
     leaf = mpsx([0.0], requires_grad=True)
     with torch.autograd.set_detect_anomaly(True), pytest.raises(RuntimeError, match="nan values"):

@@ -70,6 +70,23 @@ def test_lazy_clone_leaves_its_source_alone():
     assert (source.tolist(), clone.tolist()) == ([11, 12], [-1, -2])
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("pack", "unpack"),
+    [
+        (torch.Tensor.to_sparse, torch.Tensor.to_dense),
+        (torch.Tensor.to_sparse_csr, torch.Tensor.to_dense),
+        (lambda x: torch.nested.nested_tensor(list(x)), lambda x: x.to_padded_tensor(0)),
+        (lambda x: torch.quantize_per_tensor(x, 0.5, 0, torch.qint8), torch.dequantize),
+    ],
+    ids=["coo", "csr", "nested", "quantized"],
+)
+def test_other_kinds_of_tensor_move_both_ways(pack, unpack):
+    values = torch.tensor([[0.0, 1.5], [-2.0, 0.0]])
+    assert_same(unpack(pack(values).to("mpsx")), values)
+    assert torch.equal(unpack(pack(mpsx(values)).cpu()), values)
+
+
 def test_numpy_goes_through_the_cpu():
     values = mpsx([1, 2])
     assert values.numpy(force=True).tolist() == [1, 2]

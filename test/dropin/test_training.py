@@ -31,6 +31,26 @@ def test_autocast_follows_cuda_s_lists(dtype):
     assert values.grad.dtype == torch.float32
 
 
+def test_the_attention_fast_path_under_autocast():
+    attention = nn.MultiheadAttention(8, 2, batch_first=True).mpsx().eval().requires_grad_(False)
+    tokens = [torch.randn(2, 3, 8, device="mpsx")] * 3
+    with torch.autocast("mpsx", torch.bfloat16):
+        got = attention(*tokens)[0]
+    assert got.dtype == torch.bfloat16
+    torch.testing.assert_close(got.float(), attention(*tokens)[0], rtol=0, atol=0.03)
+
+
+@pytest.mark.skipif(not hasattr(nn, "LinearCrossEntropyOptions"), reason="new in torch 2.13")
+def test_the_chunked_loss_accumulates_in_float32():
+    options = nn.LinearCrossEntropyOptions()
+    assert_alike(
+        lambda *inputs: F.linear_cross_entropy(*inputs, options=options),
+        torch.randn(600, 8, dtype=torch.bfloat16),
+        torch.randn(300, 8, dtype=torch.bfloat16),
+        torch.randint(300, (600,)),
+    )
+
+
 @pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
 def test_a_recurrent_network_under_autocast(kind):
     linear, network = nn.Linear(3, 3).mpsx(), kind(3, 4).mpsx()

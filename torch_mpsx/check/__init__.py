@@ -4,7 +4,6 @@ import argparse
 import sys
 from pathlib import Path
 
-from torch_mpsx.check import coverage, known_differences
 from torch_mpsx.check.report import Report
 from torch_mpsx.check.workers import check_in_workers
 
@@ -36,8 +35,8 @@ def run(options: argparse.Namespace) -> int:
     if options.write and not (options.all and options.write.parent.is_dir()):
         print("error: --write needs --all, and a folder that exists", file=sys.stderr)
         return 2
-    # OpInfo takes seconds to import.
-    from torch_mpsx.check import operators
+    # OpInfo takes seconds to import, and these need expecttest, which the other commands do not.
+    from torch_mpsx.check import coverage, known_differences, operators
 
     try:
         names = operators.all_names() if options.all else operators.select(options.operators)

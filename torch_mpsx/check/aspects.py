@@ -55,8 +55,9 @@ def _run_both(entry: OpInfo, call: Call, sample: SampleInput) -> bool:
     torch.set_rng_state(state)
     got = call(*ours)
     is_on_device = any(tensor.device.type == "mpsx" for tensor in _tensors(ours))
-    if is_on_device and any(tensor.device.type != "mpsx" for tensor in _tensors(got)):
-        raise Mismatch("a result is not on mpsx")
+    target = sample.kwargs.get("device") or (DEVICE if is_on_device else None)
+    if target and any(x.device.type != torch.device(target).type for x in _tensors(got)):
+        raise Mismatch(f"a result is not on {target}")
     compare(got, expected, exact if is_comparable else None)
     return is_on_device and not any(leaf is NotImplemented for leaf in tree_leaves(got))
 

@@ -65,7 +65,7 @@ def _base_device(device: torch.device) -> torch.device:
     if device.type != "mpsx":
         return device
     base = _C.base_type()
-    return torch.device(base, None if base == "cpu" else _C.checked_index(device))
+    return torch.device(base) if base == "cpu" else torch.device(base, _C.checked_index(device))
 
 
 def _on_base(tensor: torch.Tensor) -> Any:

@@ -99,6 +99,8 @@ __all__ = [
 
 # torch.utils.checkpoint saves a device's random state only if it finds this set.
 _initialized = True
+# torch calls this before it makes the first mpsx tensor.
+_lazy_init = init
 
 
 def _is_in_bad_fork() -> bool:

@@ -29,7 +29,10 @@ def is_initialized() -> bool:
 
 
 def init() -> None:
-    """Importing torch_mpsx has already done it."""
+    """The first use of the device calls this."""
+    # torch.cuda keeps seeds until it starts, and a later start would apply them in mid-run.
+    if _C.base_type() == "cuda":
+        torch.cuda.init()
 
 
 def device_count() -> int:

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 import torch
 
 from torch_mpsx import _C
-from torch_mpsx.device.devices import DeviceLike, device_count, index_of
+from torch_mpsx.device.devices import DeviceLike, device_count, index_of, init
 
 
 def _generator(device: DeviceLike = None) -> torch.Generator:
+    init()
     return _C.default_generator(index_of(device))
 
 
@@ -34,6 +35,9 @@ def manual_seed(seed: int) -> None:
 
 
 def manual_seed_all(seed: int) -> None:
+    # torch.manual_seed calls this, also in a forked worker, so it must not start a GPU.
+    if _C.base_type() == "cuda":
+        return torch.cuda.manual_seed_all(seed)
     for index in range(device_count()):
         _generator(index).manual_seed(int(seed))
 

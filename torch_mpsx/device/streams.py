@@ -11,9 +11,9 @@ from torch_mpsx.device.devices import DeviceLike, index_of
 class Stream(torch.Stream):
     def __new__(cls, device: DeviceLike = None, priority: int = 0, **handle: int) -> "Stream":
         if handle:
-            return super().__new__(cls, **handle)  # type: ignore[call-arg]
+            return super().__new__(cls, **handle)
         on = torch.device("mpsx", index_of(device))
-        return super().__new__(cls, on, priority=priority)  # type: ignore[call-arg]
+        return super().__new__(cls, on, priority=priority)
 
 
 def _event(

@@ -46,7 +46,7 @@ def _generator(device: Any = "cpu") -> torch.Generator:
 
 
 def _redirect_storages() -> None:
-    def restore(storage: torch.UntypedStorage, location: str) -> Any:
+    def restore(storage: Any, location: str) -> Any:
         if (target := redirected(location)) == location:
             return None
         return storage.to(device=torch.device(target))
