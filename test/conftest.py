@@ -11,3 +11,16 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--every-install", action="store_true", help="also do four cold builds")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "every_install: runs only with --every-install")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--every-install"):
+        items[:] = [item for item in items if not item.get_closest_marker("every_install")]
