@@ -24,6 +24,21 @@ inline unsigned long mulhi(unsigned long a, unsigned long b) { return __umul64hi
 inline unsigned shuffle_word(unsigned word, unsigned lane) { return __shfl_sync(~0u, word, lane); }
 inline void barrier() { __syncthreads(); }
 
+inline unsigned swap_if(unsigned* at, unsigned expected, unsigned desired) {
+  return atomicCAS(at, expected, desired);
+}
+inline unsigned long swap_if(unsigned long* at, unsigned long expected, unsigned long desired) {
+  using Word = unsigned long long;
+  return atomicCAS(reinterpret_cast<Word*>(at), Word(expected), Word(desired));
+}
+
+template <typename Word>
+inline bool compare_exchange(Word* at, Word& expected, Word desired) {
+  const Word wanted = expected;
+  expected = swap_if(at, wanted, desired);
+  return expected == wanted;
+}
+
 inline void watch_buffer(unsigned, long, unsigned) {}
 inline void watch_threadgroup(unsigned, bool) {}
 

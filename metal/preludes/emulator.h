@@ -39,6 +39,12 @@ inline unsigned short float_to_half(float x) {
 inline unsigned mulhi(unsigned a, unsigned b) { return (unsigned long)a * b >> 32; }
 inline unsigned long mulhi(unsigned long a, unsigned long b) { return __uint128_t(a) * b >> 64; }
 
+template <typename Word>
+inline bool compare_exchange(Word* at, Word& expected, Word desired) {
+  return __atomic_compare_exchange_n(at, &expected, desired, true, __ATOMIC_RELAXED,
+                                     __ATOMIC_RELAXED);
+}
+
 // The emulator runs one launch at a time.
 static const EmulatedLaunch* launch;
 

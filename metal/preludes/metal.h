@@ -31,6 +31,13 @@ inline ulong mulhi(ulong a, ulong b) {
 inline uint shuffle_word(uint word, uint lane) { return metal::simd_shuffle(word, ushort(lane)); }
 inline void barrier() { metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup); }
 
+// It is relaxed, and may fail for no reason. Metal has none for 64 bits.
+inline bool compare_exchange(device uint* at, thread uint& expected, uint desired) {
+  return metal::atomic_compare_exchange_weak_explicit(
+      reinterpret_cast<device metal::atomic_uint*>(at), &expected, desired,
+      metal::memory_order_relaxed, metal::memory_order_relaxed);
+}
+
 inline void watch_buffer(uint, long, uint) {}
 inline void watch_threadgroup(uint, bool) {}
 
