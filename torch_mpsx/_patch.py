@@ -41,7 +41,7 @@ def rewrite_arguments(owner: object, name: str, **rewriters: Function) -> None:
 
 
 def constructor(name: str, kind: type, make: Function) -> Any:
-    """A class that returns whatever `make` does, and counts any `kind` as an instance of its own."""
+    """A class that returns whatever `make` does, and counts any `kind` as its own instance."""
 
     def is_instance(cls: type, value: object) -> bool:
         return isinstance(value, kind) if cls is made else type.__instancecheck__(cls, value)

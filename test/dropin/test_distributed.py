@@ -11,6 +11,7 @@ COLLECTIVES = """
 import copy, os, torch, torch_mpsx
 import torch.distributed as dist
 from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
+from torch.distributed.fsdp import fully_shard
 
 torch.mpsx.set_device(int(os.environ["LOCAL_RANK"]))
 dist.init_process_group()
@@ -52,23 +53,27 @@ check(x.to_dense(), [10, 12])
 dist.barrier()
 
 nn = torch.nn
-for as_view, hook in [(False, None), (True, None), (False, allreduce_hook)]:
+for way in ("plain", "bucket views", "hook", "sharded"):
     torch.manual_seed(0)
     alone = nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 1))
     batch = torch.randn(2, 5, 3)
     model = copy.deepcopy(alone).to("mpsx")
-    with torch.no_grad():
-        model[0].weight += rank
-    model = nn.parallel.DistributedDataParallel(model, [rank], gradient_as_bucket_view=as_view)
-    if hook:
-        model.register_comm_hook(None, hook)
+    if way == "sharded":
+        fully_shard(model)
+    else:
+        model[0].weight.data += rank
+        as_view = way == "bucket views"
+        model = nn.parallel.DistributedDataParallel(model, [rank], gradient_as_bucket_view=as_view)
+    if way == "hook":
+        model.register_comm_hook(None, allreduce_hook)
     for net, rows in ((alone, batch), (model, batch[rank])):
         optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
         for _ in range(3):
             optimizer.zero_grad()
             net(rows).square().mean().backward()
             optimizer.step()
-    torch.testing.assert_close([p.cpu() for p in model.parameters()], list(alone.parameters()))
+    weights = [p.full_tensor() if way == "sharded" else p for p in model.parameters()]
+    torch.testing.assert_close([p.cpu() for p in weights], list(alone.parameters()))
 dist.destroy_process_group()
 print("done")
 """
@@ -96,7 +101,7 @@ def torchrun(tmp_path, source, *launcher):
     return run_python(None, *launcher, *command, GLOO_SOCKET_IFNAME=loopback).stdout
 
 
-def test_collectives_and_ddp(tmp_path):
+def test_collectives_ddp_and_fsdp(tmp_path):
     assert torchrun(tmp_path, COLLECTIVES).count("done") == 2
 
 

@@ -48,6 +48,7 @@ def test_every_way_to_make_a_tensor(name):
         ones.to(device=name, non_blocking=True),
         ones.pin_memory().cuda(),
         ones.cuda(0, non_blocking=True),
+        ones.cuda(ones.cuda().device),
         ones.type("torch.cuda.LongTensor"),
     ]
     assert [(x.device.type, x.tolist()) for x in made] == [("mpsx", [1, 1])] * len(made)
@@ -62,6 +63,12 @@ def test_legacy_tensor_types():
     assert isinstance(made, torch.cuda.FloatTensor)
     converted = torch.ones(1).type(torch.cuda.LongTensor)
     assert (converted.device.type, converted.dtype) == ("mpsx", torch.int64)
+    torch.set_default_tensor_type(torch.cuda.DoubleTensor)
+    try:
+        assert torch.ones(1).type() == "torch.mpsx.DoubleTensor"
+    finally:
+        torch.set_default_tensor_type("torch.FloatTensor")
+    assert torch.ones(1).type() == "torch.FloatTensor"
 
 
 def test_other_devices_are_left_alone():
@@ -97,6 +104,8 @@ def test_threads_and_torchscript():
         return x + torch.ones(1, device="cuda")
 
     assert repr(shift(results[0])) == "tensor([2.], device='mpsx:0')"
+    torch.jit.save(torch.jit.script(nn.Linear(1, 1)), file := io.BytesIO())
+    assert torch.jit.load(io.BytesIO(file.getvalue()), map_location="cuda").weight.is_mpsx
 
 
 @pytest.mark.parametrize("module", [torch.cuda, torch.mps], ids=["cuda", "mps"])
@@ -104,6 +113,8 @@ def test_seeding_and_timing(module):
     module.manual_seed(5)
     state, first = module.get_rng_state(), torch.rand(3, device="cuda")
     module.set_rng_state(state)
+    with torch.random.fork_rng([0], device_type="cuda"):
+        torch.rand(3, device="cuda")
     assert torch.equal(torch.rand(3, device="cuda"), first)
     generator = torch.Generator(device="cuda").manual_seed(5)
     assert torch.equal(torch.rand(3, device="cuda", generator=generator), first)
@@ -128,6 +139,8 @@ def test_streams_and_memory():
     assert torch.mps.current_allocated_memory() == torch.cuda.memory_allocated()
     assert "allocated" in torch.cuda.memory_summary().lower()
     torch.cuda.empty_cache()
+    torch.mps.set_per_process_memory_fraction(0.0)
+    assert torch.ones(1 << 22, device="mps").sum().item() == 1 << 22
 
 
 @pytest.mark.parametrize(
@@ -176,7 +189,9 @@ def test_compile():
     def function(x):
         name = "cuda" if torch.cuda.is_available() else "cpu"
         with torch.autocast("cuda", torch.bfloat16):
-            return (x.cuda() + torch.arange(2, device=name)) @ torch.eye(2).to(name)
+            return (x.cuda() * x.cuda().is_cuda + torch.arange(2, device=name)) @ torch.eye(2).to(
+                name
+            )
 
     assert (
         repr(function(torch.ones(2))) == "tensor([1., 2.], device='mpsx:0', dtype=torch.bfloat16)"

@@ -8,6 +8,7 @@ import torch
 from torch_mpsx import _C
 from torch_mpsx._patch import Function, constructor, rewrite_arguments, when_imported, wraps
 from torch_mpsx.compat import distributed, interchange
+from torch_mpsx.device.devices import index_of
 
 REDIRECTED = ("cuda", "mps")
 
@@ -25,11 +26,14 @@ def redirected(value: Any) -> Any:
 def install() -> None:
     for kind in REDIRECTED:
         _C.redirect(torch.device(kind))
+    _redirect_tensors()
     _redirect_storages()
     _redirect_autocast()
     torch.Generator = constructor("Generator", torch._C.Generator, _generator)  # type: ignore[misc]
     if _C.base_type() != "cuda":
         rewrite_arguments(torch.autograd.profiler.profile, "__init__", use_device=redirected)
+    rewrite_arguments(torch.random, "fork_rng", device_type=redirected)
+    rewrite_arguments(torch.jit, "load", map_location=redirected)
     when_imported("torch._dynamo.output_graph", _redirect_traced_calls)
     if torch.distributed.is_available():
         _redirect_process_groups()
@@ -43,6 +47,36 @@ def install() -> None:
 
 def _generator(device: Any = "cpu") -> torch.Generator:
     return torch._C.Generator(redirected(device))
+
+
+def _redirect_tensors() -> None:
+    # torch refuses an index here, which it takes to be the accelerator's, and `x.cuda(y.device)`.
+    @wraps(torch.Tensor, "cuda")
+    def _(
+        original: Function,
+        tensor: torch.Tensor,
+        /,
+        device: Any = None,
+        non_blocking: bool = False,
+        **options: Any,
+    ) -> Any:
+        if _C.in_base_scope():
+            return original(tensor, device, non_blocking, **options)
+        target = torch.device("mpsx", index_of(redirected(device)))
+        return tensor.to(target, non_blocking=non_blocking, **options)
+
+    @wraps(torch.Tensor, "type")
+    def _(original: Function, tensor: Any, /, dtype: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(dtype, str) and not _C.in_base_scope():
+            dtype = dtype.replace("torch.cuda.", "torch.mpsx.")
+        return original(tensor, dtype, *args, **kwargs)
+
+    @wraps(torch, "set_default_tensor_type")
+    def _(original: Function, kind: Any) -> None:
+        name = kind if isinstance(kind, str) else f"{kind.__module__}.{kind.__name__}"
+        is_device = ".cuda." in name or ".mpsx." in name
+        original(f"torch.{name.rpartition('.')[2]}" if is_device else kind)
+        torch.set_default_device("mpsx" if is_device else None)
 
 
 def _redirect_storages() -> None:

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from torch_mpsx import _C, device
-from torch_mpsx._patch import Function, constructor, wraps
+from torch_mpsx._patch import Function, constructor, when_imported, wraps
 from torch_mpsx.launcher.arguments import REDIRECTED, redirected
 
 # Scripts take 8.0 to mean that bfloat16 works.
@@ -37,12 +37,19 @@ TENSOR_TYPES = [
 def install() -> None:
     for kind in REDIRECTED:
         _answer_as_tensor_attribute(f"is_{kind}")
+    when_imported("torch._dynamo.variables.tensor", _answer_while_tracing)
     if _C.base_type() != "cuda":
         for module in (torch.cuda, torch.cuda.memory, torch.cuda.random):
             _mirror(module)
         _complete_cuda()
     if _C.base_type() != "mps":
         _mirror(torch.mps)
+        # For MPS, 0 means no limit, and more than 1 is allowed.
+        _answer(
+            torch.mps,
+            "set_per_process_memory_fraction",
+            lambda fraction: device.set_per_process_memory_fraction(min(fraction, 1) or 1),
+        )
         for name in ("is_available", "is_built", "is_macos_or_newer", "is_macos13_or_newer"):
             _answer(torch.backends.mps, name, lambda *_, **__: True, PREFER_CUDA)
 
@@ -78,6 +85,19 @@ def _answer_as_tensor_attribute(name: str) -> None:
         return original.__get__(tensor) or (not _gets_the_truth(1) and tensor.device.type == "mpsx")
 
     setattr(torch.Tensor, name, property(answer))
+
+
+def _answer_while_tracing(variables: Any) -> None:
+    """torch.compile must take the same branch at `if x.is_cuda` as the plain function does."""
+
+    def answer(tensor: Any, translator: object, kind: str) -> Any:
+        if tensor.device is None:
+            return None
+        return torch._dynamo.variables.ConstantVariable.create(tensor.device.type in (kind, "mpsx"))
+
+    for kind in REDIRECTED:
+        method = functools.partialmethod(answer, kind=kind)
+        setattr(variables.TensorVariable, f"method_attr_is_{kind}", method)
 
 
 def _mirror(module: ModuleType) -> None:
