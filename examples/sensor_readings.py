@@ -46,9 +46,8 @@ def main() -> None:
     print(f"{READINGS:,} readings of {SENSORS} sensors, on {torch_mpsx.device.get_device_name()}\n")
     print(seen)
     print(f"\nAll {sum(result.numel() for result in results):,} results agree with the CPU's.")
-    print(
-        f"cpu {stock_seconds * 1e3:.0f} ms, mpsx {seconds * 1e3:.0f} ms: {stock_seconds / seconds:.1f}x faster"
-    )
+    gain = stock_seconds / seconds
+    print(f"cpu {stock_seconds * 1e3:.0f} ms, mpsx {seconds * 1e3:.0f} ms: {gain:.1f}x faster")
 
 
 if __name__ == "__main__":

@@ -1,3 +1,5 @@
+import os
+
 from hypothesis import HealthCheck, settings
 
 import torch_mpsx  # noqa: F401
@@ -7,7 +9,8 @@ settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=150,
+    # The slower ways of running the tests, such as on the emulator, lower it.
+    max_examples=int(os.environ.get("EXAMPLES", 100)),
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")

@@ -8,12 +8,20 @@ import sys
 import textwrap
 
 import torch
+from hypothesis import settings
 from hypothesis import strategies as st
 
 INTEGERS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
 REALS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
 COMPLEXES = [torch.complex64, torch.complex128]
 ALL_DTYPES = [torch.bool, *INTEGERS, *REALS, *COMPLEXES]
+# What the kernels that are only for speed take.
+COMMON = [torch.bool, torch.uint8, torch.int32, torch.int64, *REALS]
+
+
+def examples(count):
+    """Scales a property's count of examples as the Hypothesis profile scales the default, 100."""
+    return settings(max_examples=max(1, count * settings().max_examples // 100))
 
 
 def mpsx(values, **options):
@@ -36,6 +44,17 @@ def natively(*names):
 
     assert set(names) <= stems(seen.native), seen
     assert not set(names) & stems(seen.delegated + seen.copied), seen
+
+
+def natively_if_faster(*names, engines=("host", "emulator")):
+    """The same for kernels that are only for speed, which the other engines delegate."""
+    return natively(*names) if torch.mpsx.engine() in engines else contextlib.nullcontext()
+
+
+def assert_same_layout(got, expected):
+    """A stride matters only where there is a second element to step to."""
+    steps = zip(got.shape, got.stride(), expected.stride(), strict=True)
+    assert not got.numel() or all(size == 1 or ours == theirs for size, ours, theirs in steps)
 
 
 def assert_same(got, expected, **tolerances):

@@ -14,7 +14,8 @@ RELEASE = torch.__version__.partition("+")[0]
 SCRIPT = """
 import torch, torch_mpsx
 with torch.mpsx.routes() as seen:
-    print(torch.arange(5, device="mpsx").sum().item(), seen.native["aten::sum"], torch_mpsx.__file__)
+    total = torch.arange(5, device="mpsx").sum().item()
+print(total, seen.native["aten::sum"], torch_mpsx.__file__)
 """
 
 

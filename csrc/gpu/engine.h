@@ -16,6 +16,13 @@ class GpuEngine : public Engine {
   Fault run(const ElementwisePlan& plan) override;
   void run(const ReducePlan& plan) override;
   Fault run(const SegmentPlan& plan) override;
+  Fault run(const IndexPlan& plan) override;
+  using Engine::run;
+
+  // No GPU has timed any of them. The emulator is there to test them.
+  bool has(Speedup speedup) const override {
+    return driver_->target() == Target::Emulator && speedup <= Speedup::Indexing;
+  }
   Immediate read(const Operand& operand) override { return device(operand.device).read(operand); }
   Fault take_late_fault() override;
   std::string device_name(int index) override { return device(index).facts.name; }

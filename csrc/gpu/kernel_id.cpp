@@ -12,6 +12,7 @@ constexpr const char* kDTypeNames[] = {MPSX_DTYPES(MPSX_NAME)};
 constexpr const char* kElementwiseNames[] = {MPSX_ELEMENTWISE_OPS(MPSX_NAME)};
 constexpr const char* kReducerNames[] = {MPSX_REDUCE_OPS(MPSX_NAME)};
 constexpr const char* kSegmentNames[] = {MPSX_SEGMENT_OPS(MPSX_NAME)};
+constexpr const char* kIndexNames[] = {MPSX_SCATTER_OPS(MPSX_NAME) "Bits"};
 #define X(name, type) #type,
 constexpr const char* kTypes[] = {MPSX_DTYPES(X)};
 #undef X
@@ -19,12 +20,13 @@ constexpr const char* kTypes[] = {MPSX_DTYPES(X)};
 constexpr const char* kGradientNames[] = {MPSX_SEGMENT_OPS(X)};
 #undef X
 
-enum class Family { Map, Reduce, Segment, Bounds };
+enum class Family { Map, Reduce, Segment, Index, Bounds };
 
 Family family_of(Strategy strategy) {
   if (strategy < Rows) return Family::Map;
   if (strategy < SegmentRows) return Family::Reduce;
-  return strategy < SumLengths ? Family::Segment : Family::Bounds;
+  if (strategy < GatherVectors) return Family::Segment;
+  return strategy < CheckIndices ? Family::Index : Family::Bounds;
 }
 
 bool has(Strategy strategy, std::string_view word) {
@@ -44,13 +46,15 @@ string index_type(Strategy strategy) {
 string width_of(DType dtype) { return std::to_string(vector_width(dtype)); }
 string truth(bool value) { return value ? "true" : "false"; }
 
+DType computed_in(DType dtype, bool wraps) {
+  if (!contains(kExact, dtype)) return widened(dtype);
+  if (size_of(dtype) < 8) return wraps ? DType::UInt32 : DType::Int;
+  return wraps ? DType::UInt64 : DType::Long;
+}
+
 string map_type(KernelId id) {
   const auto op = ElementwiseOp(id.op);
-  DType value = widened(id.dtype);
-  if (contains(kExact, value)) {
-    const DType narrow = is_arithmetic(op) ? DType::UInt32 : DType::Int;
-    value = size_of(value) < 8 ? narrow : is_arithmetic(op) ? DType::UInt64 : DType::Long;
-  }
+  const DType value = computed_in(id.dtype, is_arithmetic(op));
   const string element = spelled(id.dtype);
   const string access =
       has(id.strategy, "Mixed")
@@ -66,7 +70,8 @@ string accumulator(ReduceOp op, DType dtype, const string& index, bool compensat
   const string steps =
       gives_index(op)
           ? of("ArgExtreme", {op == ReduceOp::ArgMin ? "Least" : "Greatest", value, index})
-          : of(kReducerNames[int(op)], {value});
+      : gives_integer(op) ? of(kReducerNames[int(op)], {value, index})
+                          : of(kReducerNames[int(op)], {value});
   const bool rounds = is_sum(op) && !contains(kExact, dtype) && compensates;
   return of("Accumulator", {value, steps, rounds ? of("CompensatedSum", {value}) : steps});
 }
@@ -103,6 +108,15 @@ string segment_type(KernelId id) {
   return of("Segments", {totals, of("Typed", {element, along, across}), direction});
 }
 
+string index_kernel_type(KernelId id) {
+  if (id.strategy != Scatter) {
+    return of("Gather",
+              {spelled(id.dtype), id.strategy == GatherVectors ? width_of(id.dtype) : "1"});
+  }
+  return of("Scatter",
+            {kIndexNames[id.op], spelled(computed_in(id.dtype, IndexOp(id.op) == IndexOp::Add))});
+}
+
 // The dtypes that a kernel exists for, whatever `id.dtype` is.
 DTypeSet dtypes_of(KernelId id) {
   const DTypeSet allowed =
@@ -120,6 +134,12 @@ DTypeSet dtypes_of(KernelId id) {
       return id.op < int(SegmentOp::kCount) && kernel_op(SegmentOp(id.op)) == SegmentOp(id.op)
                  ? kReals
                  : 0;
+    case Family::Index:
+      if (id.backward) return 0;
+      if (id.strategy == Scatter) return id.op < int(IndexOp::Gather) ? kScatterDTypes : 0;
+      return id.op == int(IndexOp::Gather)
+                 ? (kIntegers & ~just(DType::Char)) | just(DType::ComplexDouble)
+                 : 0;
     case Family::Bounds:
       break;
   }
@@ -132,13 +152,15 @@ string KernelId::name() const {
   const string strategy_name = kStrategyNames[int(strategy)];
   const Family family = family_of(strategy);
   if (family == Family::Bounds) return strategy_name + "_Bounds";
-  const char* const* const op_names[] = {kElementwiseNames, kReducerNames, kSegmentNames};
+  const char* const* const op_names[] = {kElementwiseNames, kReducerNames, kSegmentNames,
+                                         kIndexNames};
   return strategy_name + "_" + op_names[int(family)][op] + (backward ? "Backward_" : "_") +
          kDTypeNames[int(dtype)];
 }
 
 const char* KernelId::header() const {
-  constexpr const char* headers[] = {"elementwise", "reduce", "segment", "bounds"};
+  constexpr const char* headers[] = {"elementwise", "reduce", "segment", "index", "bounds"};
+  if (strategy == CheckIndices) return "index";
   return strategy == FindOwners ? "segment" : headers[int(family_of(strategy))];
 }
 
@@ -150,6 +172,8 @@ string KernelId::type() const {
       return reduce_type(*this);
     case Family::Segment:
       return segment_type(*this);
+    case Family::Index:
+      return index_kernel_type(*this);
     case Family::Bounds:
       break;
   }
@@ -163,7 +187,9 @@ std::vector<KernelId> all_kernels(Target target) {
     for (int op = 0; op <= UINT8_MAX; ++op) {
       for (const bool backward : {false, true}) {
         KernelId id = {Strategy(strategy), uint8_t(op), DType::Bool, backward};
-        const DTypeSet dtypes = dtypes_of(id) & (target == Target::Metal ? ~kDoubles : ~0u);
+        // Metal has no 64-bit atomics.
+        const DTypeSet lacking = kDoubles | (id.strategy == Scatter ? just(DType::Long) : 0);
+        const DTypeSet dtypes = dtypes_of(id) & (target == Target::Metal ? ~lacking : ~0u);
         for (int dtype = 0; dtype < kDTypeCount; ++dtype) {
           id.dtype = DType(dtype);
           if (contains(dtypes, id.dtype)) all.push_back(id);

@@ -11,13 +11,14 @@ namespace mpsx::gpu {
 
 // `Wide` means 64-bit indexing. The `Mixed` ones have that too, and operands of any dtype; only
 // their `Doubles` forms take the double-precision ones.
-#define MPSX_STRATEGIES(X)                                                                         \
-  X(MapVectors)                                                                                    \
-  X(MapVectorsWide) X(MapElements) X(MapMixed) X(MapMixedDoubles) X(Rows) X(RowsWide) X(ShortRows) \
-      X(Columns) X(ColumnsWide) X(NarrowColumns) X(RowsMixed) X(RowsMixedDoubles) X(ColumnsMixed)  \
-          X(ColumnsMixedDoubles) X(JoinSplits) X(JoinSplitsWide) X(SegmentRows) X(SegmentColumns)  \
-              X(SegmentElements) X(JoinPieces) X(SumLengths) X(ScanLengths) X(CopyOffsets)         \
-                  X(FindOwners)
+#define MPSX_STRATEGIES(X)                                                                        \
+  X(MapVectors)                                                                                   \
+  X(MapVectorsWide)                                                                               \
+  X(MapElements) X(MapMixed) X(MapMixedDoubles) X(Rows) X(RowsWide) X(ShortRows) X(Columns)       \
+      X(ColumnsWide) X(NarrowColumns) X(RowsMixed) X(RowsMixedDoubles) X(ColumnsMixed)            \
+          X(ColumnsMixedDoubles) X(JoinSplits) X(JoinSplitsWide) X(SegmentRows) X(SegmentColumns) \
+              X(SegmentElements) X(JoinPieces) X(GatherVectors) X(GatherElements) X(Scatter)      \
+                  X(CheckIndices) X(SumLengths) X(ScanLengths) X(CopyOffsets) X(FindOwners)
 
 enum class Strategy : uint8_t {
 #define X(name) name,
@@ -28,7 +29,7 @@ enum class Strategy : uint8_t {
 
 struct KernelId {
   Strategy strategy;
-  uint8_t op = 0;  // An ElementwiseOp, a ReduceOp or a SegmentOp.
+  uint8_t op = 0;  // An ElementwiseOp, a ReduceOp, a SegmentOp or an IndexOp.
   DType dtype = DType::Bool;
   bool backward = false;
 

@@ -16,8 +16,6 @@ constexpr int64_t kDirectTileElements = 8192;
 constexpr int64_t kStagedTileBytes = 8192;
 // A transposed operand is read in tiles this wide, so that its cache lines are used whole.
 constexpr int64_t kTransposedColumns = 64;
-// An output this large has left the cache before anything reads it.
-constexpr int64_t kBypassCacheBytes = 24 << 20;
 
 constexpr int kOut = ElementwisePlan::kOut, kOperands = ElementwisePlan::kOperands;
 

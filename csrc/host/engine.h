@@ -13,6 +13,13 @@ class HostEngine final : public Engine {
   Fault run(const ElementwisePlan& plan) override;
   void run(const ReducePlan& plan) override;
   Fault run(const SegmentPlan& plan) override;
+  Fault run(const IndexPlan& plan) override;
+  void run(const MatmulPlan& plan) override;
+  void run(const BernoulliPlan& plan) override;
+
+  bool has(Speedup speedup) const override {
+    return speedup != Speedup::Matmul || kernels().beats_blas;
+  }
 
   std::string device_name(int) override { return std::string("host (") + kernels().name + ")"; }
 

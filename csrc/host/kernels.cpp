@@ -10,12 +10,11 @@ namespace {
 struct InstructionSet {
   const char* name;
   bool supported;
-  void (*add[5])(Kernels&);
+  void (*add)(Kernels&);
 };
 
-#define MPSX_ADDERS(isa)                                                         \
-  {isa::add_cast_kernels, isa::add_elementwise_kernels, isa::add_reduce_kernels, \
-   isa::add_segment_kernels, isa::add_transpose_kernels}
+#define MPSX_ADD(isa, file) isa::add_##file##_kernels(table);
+#define MPSX_ADDERS(isa) [](Kernels& table) { MPSX_LOOPS(MPSX_ADD, isa) }
 
 Kernels choose_kernels() {
 #if defined(__x86_64__)
@@ -38,7 +37,11 @@ Kernels choose_kernels() {
     if (!wanted.empty() && wanted != set.name) continue;
     Kernels table = {};
     table.name = set.name;
-    for (const auto add : set.add) add(table);
+    set.add(table);
+#if defined(__x86_64__)
+    // MKL, which is torch's BLAS here, does not use AVX-512 on AMD's CPUs.
+    table.beats_blas = table.matmul[0][0] && __builtin_cpu_is("amd");
+#endif
     return table;
   }
   throw std::runtime_error("MPSX_HOST_ISA=" + wanted +

@@ -4,8 +4,7 @@
 
 #include <cstdint>
 
-#include "csrc/plan/elementwise.h"
-#include "csrc/plan/segment.h"
+#include "csrc/plan/engine.h"
 
 namespace mpsx::host {
 
@@ -37,6 +36,9 @@ struct ElementwiseTile {
   int64_t rows, columns;
   bool bypass_cache;
 };
+
+// An output this large has left the cache before anything reads it.
+constexpr int64_t kBypassCacheBytes = 24 << 20;
 
 // Returns whether it met a zero integer divisor.
 using ElementwiseKernel = bool (*)(const ElementwiseTile&);
@@ -100,30 +102,81 @@ struct SegmentKernels {
   void (*spread)(const Runs&, const States&, char* data_grad);
 };
 
+// Rows of `width` elements, to gather from a table or scatter into it.
+struct Rows {
+  char* dense;
+  char* table;
+  const int64_t* dense_offsets;
+  const int64_t* table_offsets;
+  int64_t count;
+  int64_t width, dense_stride, table_stride;
+  bool prefetches, bypass_cache;
+};
+
+// Evenly spaced indices, and the offsets that go with them. The step of the indices is in elements.
+struct IndexRun {
+  const void* indices;
+  int64_t count, index_step;
+  int64_t dense, dense_step, table, table_step;
+  int64_t choices, stride;
+};
+
+struct IndexKernels {
+  bool (*has_outside)(const void* indices, int64_t count, int64_t step, int64_t lowest,
+                      int64_t choices);
+  void (*find_offsets)(const IndexRun&, int64_t* dense, int64_t* table);
+};
+
+constexpr int64_t kSliverRows = 6, kPanelColumns = 64;
+
+// out = left x panel, plus the addend if there is one. Strides are in elements.
+struct Sliver {
+  const float* left;
+  int64_t left_stride, left_step;
+  const float* panel;  // Its rows are kPanelColumns apart.
+  int64_t depth, columns;
+  float* out;
+  int64_t out_stride;
+  const float* addend;
+  int64_t addend_stride;
+};
+using MatmulKernel = void (*)(const Sliver&);
+
+constexpr int64_t kMaxDraws = 1024;
+
 struct Kernels {
   const char* name;
   bool has_masked_stores;
+  bool beats_blas;
   CastKernel cast[kDTypeCount][kDTypeCount];  // [to][from]; see `cast` in staging.h
   TransposeKernel transpose[5];               // By log2 of the element's size; it may be null.
   ElementwiseKernel elementwise[int(ElementwiseOp::kCount)][kDTypeCount];
   ReduceKernels reduce[int(ReduceOp::kCount)][kDTypeCount];
   SegmentKernels segment[int(SegmentOp::kCount)][kDTypeCount];
+  void (*index[int(IndexOp::kCount)][kDTypeCount])(const Rows&);
+  IndexKernels indices[2];              // For int32, then int64.
+  MatmulKernel matmul[kSliverRows][4];  // By rows and quarters of a panel, less one; may be null.
+  void (*draw_below)(Twister&, bool* to, int64_t count, int64_t threshold);
 };
 
 // The table for the best instruction set of this CPU, or for the one that MPSX_HOST_ISA names.
 const Kernels& kernels();
 
-#define MPSX_DECLARE_ISA(isa)             \
-  namespace isa {                         \
-  void add_cast_kernels(Kernels&);        \
-  void add_transpose_kernels(Kernels&);   \
-  void add_elementwise_kernels(Kernels&); \
-  void add_reduce_kernels(Kernels&);      \
-  void add_segment_kernels(Kernels&);     \
+// The files of simd/.
+#define MPSX_LOOPS(X, isa)                                                           \
+  X(isa, cast)                                                                       \
+  X(isa, transpose) X(isa, elementwise) X(isa, reduce) X(isa, segment) X(isa, index) \
+      X(isa, matmul) X(isa, random)
+
+#define MPSX_DECLARE(isa, file) void add_##file##_kernels(Kernels&);
+#define MPSX_DECLARE_ISA(isa)   \
+  namespace isa {               \
+  MPSX_LOOPS(MPSX_DECLARE, isa) \
   }
 MPSX_DECLARE_ISA(baseline)
 MPSX_DECLARE_ISA(avx2)
 MPSX_DECLARE_ISA(avx512)
 #undef MPSX_DECLARE_ISA
+#undef MPSX_DECLARE
 
 }  // namespace mpsx::host

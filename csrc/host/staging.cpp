@@ -59,12 +59,14 @@ Strided dense_like(const Window& window, const void* data) {
   return {static_cast<char*>(const_cast<void*>(data)), window.columns, 1};
 }
 
-void copy_to_dense(char* dense, Window from) {
-  Strided to = dense_like(from, dense);
+}  // namespace
+
+void copy_to_rows(void* rows, int64_t row_stride, Window from) {
+  Strided to = {static_cast<char*>(rows), row_stride, 1};
   const int64_t size = size_of(from.dtype);
   const TransposeKernel transpose = kernels().transpose[__builtin_ctzll(size)];
   if (transpose && from.limit && from.row_stride == 1 && from.column_stride > 1 && from.rows > 1) {
-    const int64_t done = transpose(dense, from.columns, from.data, from.column_stride, from.columns,
+    const int64_t done = transpose(rows, row_stride, from.data, from.column_stride, from.columns,
                                    from.rows, from.limit);
     if (done == from.columns) return;
     to.data += done * size;
@@ -73,8 +75,6 @@ void copy_to_dense(char* dense, Window from) {
   }
   copy(to, strided(from), from);
 }
-
-}  // namespace
 
 void cast(void* to, DType to_dtype, const void* from, DType from_dtype, int64_t count) {
   if (same_bits(to_dtype, from_dtype)) {
@@ -97,9 +97,9 @@ void cast(void* to, DType to_dtype, const void* from, DType from_dtype, int64_t 
 void gather(void* dense, DType dtype, const Window& from) {
   const int64_t count = from.rows * from.columns;
   if (from.is_dense()) return cast(dense, dtype, from.data, from.dtype, count);
-  if (same_bits(dtype, from.dtype)) return copy_to_dense(static_cast<char*>(dense), from);
+  if (same_bits(dtype, from.dtype)) return copy_to_rows(dense, from.columns, from);
   char* uncast = workspace().uncast.bytes;
-  copy_to_dense(uncast, from);
+  copy_to_rows(uncast, from.columns, from);
   cast(dense, dtype, uncast, from.dtype, count);
 }
 

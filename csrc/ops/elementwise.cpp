@@ -4,6 +4,7 @@
 #include <ATen/ExpandUtils.h>
 #include <ATen/TensorIterator.h>
 #include <ATen/native/Resize.h>
+#include <ATen/ops/result_type_native.h>
 #include <torch/version.h>
 
 #include "csrc/runtime/tensors.h"
@@ -45,8 +46,22 @@ class Resolver final : public at::TensorIteratorBase {
  public:
   Resolver(Tensor& out, Inputs inputs, Elementwise::Result result) : out_(out) {
     at::TensorIteratorConfig config;
-    config.allow_cpu_scalars(true).promote_inputs_to_common_dtype(true);
-    config.cast_common_dtype_to_outputs(true).enforce_safe_casting_to_output(true);
+    config.allow_cpu_scalars(true);
+    if (result == Elementwise::kMasked) {
+      // A mask promotes nothing, but it has the first say in the layout.
+      const at::ScalarType dtype = at::native::result_type(*inputs[0], *inputs[1]);
+      config.check_all_same_dtype(false).declare_static_dtype(dtype).add_output(out);
+      config.add_const_input(*inputs[2]).add_const_input(*inputs[0]).add_const_input(*inputs[1]);
+      build(config);
+      common_dtype_ = dtype;
+      return;
+    }
+    config.promote_inputs_to_common_dtype(true);
+    if (result == Elementwise::kBool && !out.defined()) {
+      config.declare_static_dtype(at::kBool);
+    } else if (result != Elementwise::kBool) {
+      config.cast_common_dtype_to_outputs(true).enforce_safe_casting_to_output(true);
+    }
     config.promote_integer_inputs_to_float(result == Elementwise::kReal).add_output(out);
     for (const Tensor* input : inputs) config.add_const_input(*input);
     build(config);
@@ -98,15 +113,16 @@ bool Elementwise::set_up_simply(Result result) {
     return false;
   }
   for (const Tensor* input : Inputs(inputs_).slice(1)) {
-    const bool is_simple = input->unsafeGetTensorImpl()->is_wrapped_number()
-                               ? c10::canCast(input->scalar_type(), common_)
-                               : input->scalar_type() == common_ &&
-                                     input->device() == first.device() &&
-                                     input->sizes() == first.sizes() && input->is_contiguous() &&
-                                     !(has_out_ && input->is_alias_of(first));
+    const bool is_simple =
+        input->unsafeGetTensorImpl()->is_wrapped_number()
+            ? c10::canCast(input->scalar_type(), common_)
+            : (input->scalar_type() == common_ || (result == kMasked && input == inputs_.back())) &&
+                  input->device() == first.device() && input->sizes() == first.sizes() &&
+                  input->is_contiguous() && !(has_out_ && input->is_alias_of(first));
     if (!is_simple) return false;
   }
-  if (!has_out_) out_ = empty(first.sizes(), {}, first.options());
+  if (!has_out_)
+    out_ = empty(first.sizes(), {}, first.options().dtype(result == kBool ? at::kBool : common_));
   return true;
 }
 
@@ -116,21 +132,45 @@ Tensor Elementwise::run(const char* name, ElementwiseOp op, Immediate alpha) {
   plan.dtype = require_dtype(common_, dtypes_of(op), name);
   if (out_.numel() == 0) return std::move(out_);
   plan.preserves_output = has_out_;
-  plan.operands[ElementwisePlan::kOut] = operand(out_);
-  const int count = inputs_.size();
+  lay_out(plan, out_, inputs_);
+  if (const int next = inputs_.size() + 1; next <= inputs_of(op)) {
+    plan.operands[next] = {alpha.bytes, 0, sizeof(alpha), widened(plan.dtype), true};
+    plan.is_wide[next] = true;
+  }
+  raise_if(engine().run(plan));
+  return std::move(out_);
+}
+
+bool is_plain_for(const Tensor& tensor, const at::Scalar& number) {
+  if (!is_one_of(kCommon, tensor.scalar_type()) ||
+      !c10::canCast(number.type(), tensor.scalar_type()))
+    return false;
+  const double value = number.toDouble(), size = std::abs(value);
+  switch (tensor.scalar_type()) {
+    case at::kByte:
+      return 0 <= value && value <= UINT8_MAX;
+    case at::kInt:
+      return size <= INT32_MAX;
+    case at::kLong:
+      return number.type() != at::kUInt64;
+    default:
+      return size <= (tensor.scalar_type() == at::kHalf ? 65504 : 3e38) || std::isinf(size);
+  }
+}
+
+void lay_out(ElementwisePlan& plan, const Tensor& out, Inputs inputs) {
+  plan.operands[ElementwisePlan::kOut] = operand(out);
+  const int count = inputs.size();
   for (int k = 1; k <= count; ++k) {
-    plan.operands[k] = operand(*inputs_[k - 1]);
-    plan.is_wide[k] = inputs_[k - 1]->dim() == 0 && plan.operands[k].dtype != plan.dtype;
+    plan.operands[k] = operand(*inputs[k - 1]);
+    // A comparison with 0.1 is with the half that is nearest to it.
+    plan.is_wide[k] = inputs[k - 1]->dim() == 0 && plan.operands[k].dtype != plan.dtype &&
+                      (is_arithmetic(plan.op) || widened(plan.dtype) == plan.dtype);
   }
-  if (count < inputs_of(op)) {
-    plan.operands[count + 1] = {alpha.bytes, 0, sizeof(alpha), widened(plan.dtype), true};
-    plan.is_wide[count + 1] = true;
-  }
-  for (int64_t back = 1; back <= out_.dim(); ++back) {
-    Dim<ElementwisePlan::kOperands> dim = {out_.sizes().end()[-back],
-                                           {out_.strides().end()[-back]}};
+  for (int64_t back = 1; back <= out.dim(); ++back) {
+    Dim<ElementwisePlan::kOperands> dim = {out.sizes().end()[-back], {out.strides().end()[-back]}};
     for (int k = 1; k <= count; ++k) {
-      const Tensor& input = *inputs_[k - 1];
+      const Tensor& input = *inputs[k - 1];
       const bool spans = back <= input.dim() && input.sizes().end()[-back] != 1;
       dim.stride[k] = spans ? input.strides().end()[-back] : 0;
     }
@@ -138,8 +178,6 @@ Tensor Elementwise::run(const char* name, ElementwiseOp op, Immediate alpha) {
   }
   plan.dims.sort();
   plan.dims.coalesce();
-  raise_if(engine().run(plan));
-  return std::move(out_);
 }
 
 }  // namespace mpsx

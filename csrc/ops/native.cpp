@@ -44,9 +44,4 @@ Immediate immediate(const at::Scalar& value, at::ScalarType type) {
   return result;
 }
 
-c10::IValue detail::call_delegate(const char* name, const char* overload, c10::Stack stack) {
-  delegate(c10::Dispatcher::singleton().findSchemaOrThrow(name, overload), {}, &stack);
-  return std::move(stack[0]);
-}
-
 }  // namespace mpsx

@@ -31,6 +31,16 @@ Operand operand(const at::TensorBase& tensor);
 // Raises if the value does not fit `type`, and gives it in the widened type.
 Immediate immediate(const at::Scalar& value, at::ScalarType type);
 
+// Runs the base's kernel for one of the structs in at::_ops, and gives its results.
+template <typename Op, typename... Args>
+c10::Stack delegated(const Args&... args) {
+  static const auto op =
+      c10::Dispatcher::singleton().findSchemaOrThrow(Op::name, Op::overload_name);
+  c10::Stack stack = c10::impl::boxArgs<const Args&...>(args...);
+  delegate(op, {}, &stack);
+  return stack;
+}
+
 namespace detail {
 
 template <typename T>
@@ -44,36 +54,75 @@ bool has_native_dtype(const T& argument) {
   }
 }
 
-c10::IValue call_delegate(const char* name, const char* overload, c10::Stack stack);
-
 template <typename Op, auto Kernel, typename Schema = typename Op::schema>
 struct Native;
 
 template <typename Op, auto Kernel, typename Result, typename... Args>
 struct Native<Op, Kernel, Result(Args...)> {
-  static Result call(Args... args) {
-    if ((has_native_dtype(args) && ...)) [[likely]] {
-      record_native<Op>();
-      return Kernel(args...);
-    }
+  static Result always(Args... args) {
     // Such as the float8 types: the base computes or refuses them.
-    c10::IValue result = call_delegate(Op::name, Op::overload_name, {c10::IValue(args)...});
+    if (!(has_native_dtype(args) && ...)) [[unlikely]]
+      return by_base(args...);
+    record_native<Op>();
+    return Kernel(args...);
+  }
+
+  template <Speedup Kind>
+  static Result if_faster(Args... args) {
+    if (!engine().has(Kind) || !(has_native_dtype(args) && ...)) return by_base(args...);
+    auto result = Kernel(args...);
+    if (!first_of(result).defined()) return by_base(args...);
+    record_native<Op>();
     if constexpr (std::is_reference_v<Result>) {
-      return std::get<at::Tensor&>(std::tuple<Args...>(args...));
+      return written(args...);
     } else {
-      return std::move(result).to<Result>();
+      return result;
+    }
+  }
+
+ private:
+  static const at::Tensor& first_of(const at::Tensor& result) { return result; }
+  static const at::Tensor& first_of(const std::tuple<at::Tensor, at::Tensor>& results) {
+    return std::get<0>(results);
+  }
+  static at::Tensor& written(Args... args) {
+    return std::get<at::Tensor&>(std::tuple<Args...>(args...));
+  }
+
+  static Result by_base(Args... args) {
+    c10::Stack results = delegated<Op>(args...);
+    if constexpr (std::is_reference_v<Result>) {
+      return written(args...);
+    } else {
+      return c10::impl::PopResult<Result>::call(results);
     }
   }
 };
+
+template <typename Op>
+std::string full_name() {
+  const std::string overload = Op::overload_name;
+  return overload.empty() ? Op::name : Op::name + ("." + overload);
+}
 
 }  // namespace detail
 
 // Registers a kernel for one of the structs in at::_ops.
 template <typename Op, auto Kernel>
 void add_native(torch::Library& m) {
-  const std::string overload = Op::overload_name;
-  const std::string name = overload.empty() ? Op::name : Op::name + ("." + overload);
-  m.impl(name.c_str(), TORCH_FN((&detail::Native<Op, Kernel>::call)));
+  m.impl(detail::full_name<Op>().c_str(), TORCH_FN((&detail::Native<Op, Kernel>::always)));
+}
+
+// Registers a kernel that is only for speed. It gives an undefined tensor, having written nothing,
+// for whatever it leaves to the base: rare cases, and most bad input.
+template <Speedup Kind, typename Op, auto Kernel>
+void add_faster(torch::Library& m) {
+  m.impl(detail::full_name<Op>().c_str(),
+         TORCH_FN((&detail::Native<Op, Kernel>::template if_faster<Kind>)));
+}
+
+inline bool is_one_of(DTypeSet dtypes, at::ScalarType type) {
+  return native_dtype(type) && contains(dtypes, *native_dtype(type));
 }
 
 }  // namespace mpsx

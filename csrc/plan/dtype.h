@@ -28,6 +28,17 @@ constexpr DTypeSet kComplexes = between(DType::ComplexFloat, DType::ComplexDoubl
 constexpr DTypeSet kAllComplexes = kComplexes | just(DType::ComplexHalf);
 constexpr DTypeSet kExact = kBools | kIntegers | kWideUnsigneds;
 
+// What the kernels that are only for speed take. The base has the others.
+constexpr DTypeSet kCommon =
+    kBools | just(DType::Byte) | just(DType::Int) | just(DType::Long) | kReals;
+
+// A dtype of the same size, whose kernels move every bit as it is.
+constexpr DType bits_of(DType dtype) {
+  constexpr DType by_size[] = {DType::Byte, DType::Short, DType::Int, DType::Long,
+                               DType::ComplexDouble};
+  return by_size[__builtin_ctzll(size_of(dtype))];
+}
+
 // The 16-bit floats are for storage: their arithmetic is float32's.
 constexpr DType widened(DType dtype) {
   if (dtype == DType::Half || dtype == DType::BFloat16) return DType::Float;

@@ -14,6 +14,7 @@ namespace mpsx {
   X(Multiply, 2, kExact | kReals | kAllComplexes)        \
   X(AddScaled, 3, kBools | kIntegers | kAllComplexes)    \
   X(AddScaledReal, 3, kReals)                            \
+  X(MultiplyScaled, 3, kReals)                           \
   X(Divide, 2, kReals | kComplexes)                      \
   X(TruncDivide, 2, kReals)                              \
   X(FloorDivide, 2, kReals)                              \
@@ -26,7 +27,20 @@ namespace mpsx {
   X(IntegerRemainder, 2, kIntegers)   \
   X(IntegerFmod, 2, kIntegers)
 
-#define MPSX_ELEMENTWISE_OPS(X) MPSX_ARITHMETIC_OPS(X) MPSX_INTEGER_DIVISION_OPS(X)
+#define MPSX_SELECTION_OPS(X)              \
+  X(Copy, 1, kCommon | just(DType::Short)) \
+  X(Equal, 2, kCommon)                     \
+  X(NotEqual, 2, kCommon)                  \
+  X(Less, 2, kCommon)                      \
+  X(LessOrEqual, 2, kCommon)               \
+  X(Minimum, 2, kCommon & ~kBools)         \
+  X(Maximum, 2, kCommon & ~kBools)         \
+  X(Clamp, 3, kCommon & ~kBools)           \
+  X(Where, 3, kCommon)                     \
+  X(ThresholdGradient, 3, kReals)
+
+#define MPSX_ELEMENTWISE_OPS(X) \
+  MPSX_ARITHMETIC_OPS(X) MPSX_INTEGER_DIVISION_OPS(X) MPSX_SELECTION_OPS(X)
 
 enum class ElementwiseOp {
 #define X(name, inputs, dtypes) name,

@@ -12,9 +12,11 @@ namespace mpsx {
   X(NanSum, kReals | kComplexes)       \
   X(ArgMin, kIntegers | kReals)        \
   X(ArgMax, kIntegers | kReals)        \
-  X(All, kIntegers)                    \
-  X(Min, kReals)                       \
-  X(Max, kReals)                       \
+  X(CountNonzero, kCommon)             \
+  X(All, kCommon | kIntegers)          \
+  X(Deviation, just(DType::Double))    \
+  X(Min, kCommon & ~kBools)            \
+  X(Max, kCommon & ~kBools)            \
   X(Product, kReals)                   \
   X(MinTies, kReals)                   \
   X(MaxTies, kReals)
@@ -36,12 +38,15 @@ constexpr DTypeSet dtypes_of(ReduceOp op) {
 constexpr bool gives_index(ReduceOp op) { return op == ReduceOp::ArgMin || op == ReduceOp::ArgMax; }
 
 constexpr bool is_sum(ReduceOp op) { return op == ReduceOp::Sum || op == ReduceOp::NanSum; }
-constexpr bool is_only_for_segments(ReduceOp op) { return op >= ReduceOp::Min; }
+constexpr bool is_only_for_segments(ReduceOp op) { return op >= ReduceOp::Product; }
+constexpr bool gives_integer(ReduceOp op) {
+  return gives_index(op) || op == ReduceOp::CountNonzero;
+}
 
 // The dtype of the result, unless the caller asks for another.
 constexpr DType usual_result(ReduceOp op, DType dtype) {
   if (op == ReduceOp::All) return DType::Bool;
-  return gives_index(op) || (is_sum(op) && contains(kExact, dtype)) ? DType::Long : dtype;
+  return gives_integer(op) || (is_sum(op) && contains(kExact, dtype)) ? DType::Long : dtype;
 }
 
 // The dtype that a reducer computes in. Exact sums wrap at 64 bits.

@@ -37,4 +37,5 @@ enum class Fault {
   LengthsTooShort,
   OffsetOutside,
   OffsetsDecrease,
+  IndexOutside,
 };

@@ -3,6 +3,7 @@
 
 #include "metal/kernels/memory.h"
 #include "metal/kernels/shape.h"
+#include "metal/math/selection.h"
 
 // How a functor is applied, to numbers V.
 template <typename Op, typename V>

@@ -138,3 +138,14 @@ struct SegmentParams {
   Shape<unsigned long, 1> batch;
   Shape<unsigned long, 2> inner;  // Its innermost size is in vectors.
 };
+
+// Slots: the dense tensor, the index, the table.
+struct IndexParams {
+  long offsets[3];
+  long choices;
+  long stride;
+  unsigned long count;  // Of vectors.
+  int is_long;
+  int counts_from_end;
+  Shape<unsigned long, 3> shape;
+};

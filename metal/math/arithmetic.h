@@ -40,6 +40,13 @@ struct AddScaledReal {
   }
 };
 
+struct MultiplyScaled {
+  template <typename V>
+  static V apply(V a, V b, V alpha) {
+    return a * b * alpha;
+  }
+};
+
 struct Divide {
   template <typename V>
   static V apply(V a, V b, V) {

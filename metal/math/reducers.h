@@ -72,6 +72,43 @@ struct All {
   }
 };
 
+template <typename V, typename Count = SignedOf<V>>
+struct CountNonzero {
+  using State = Count;
+  static Count identity() { return splat<Count>(0); }
+  static Count step(Count state, V x, SignedOf<V>) { return choose(x != 0, state + 1, state); }
+  static Count combine(Count a, Count b) { return a + b; }
+  static Count result(Count state) { return state; }
+  template <typename S>
+  static Count widen(S state) {
+    return convert<Count>(state);
+  }
+};
+
+// The sum of squared deviations from the mean (Welford, 1962; Chan, Golub and LeVeque, 1979).
+template <typename V>
+struct Deviation {
+  struct State {
+    V count;
+    V mean;
+    V squares;
+  };
+  static State identity() { return {splat<V>(0), splat<V>(0), splat<V>(0)}; }
+  static State step(State state, V x, SignedOf<V>) {
+    // The reciprocal does not wait for the last step's mean.
+    const V count = state.count + 1, gap = x - state.mean;
+    const V mean = state.mean + gap * (1 / count);
+    return {count, mean, state.squares + gap * (x - mean)};
+  }
+  static State combine(State a, State b) {
+    const V count = a.count + b.count, gap = b.mean - a.mean;
+    const V share = b.count / choose(count == 0, splat<V>(1), count);
+    return {count, a.mean + gap * share, a.squares + b.squares + gap * (gap * (a.count * share))};
+  }
+  static V result(State state) { return state.squares; }
+  static State widen(State state) { return state; }
+};
+
 // Orders for the extremes. NaN beats every number.
 struct Least {
   template <typename V>

@@ -19,7 +19,7 @@ os.execvp("c++", ["c++", *sys.argv[1:]])
 SCRIPT = """
 import json, os, sys, torch, torch_mpsx
 dtypes = "float32 float64 int32 int64 half bfloat16 int16 complex64".split()
-for (os.environ["OLD"], os.environ["NEW"], _), name in zip(json.loads(sys.argv[1]), dtypes, strict=True):
+for (os.environ["OLD"], os.environ["NEW"], _), name in zip(json.loads(sys.argv[1]), dtypes):
     x = torch.ones(3 * 4099 * 8, dtype=getattr(torch, name), device="mpsx")
     try:
         sums = [x[: 3 * 4099].clone().view(3, -1).sum(1), x[: 4099 * 8].view(-1, 8).sum(0)]

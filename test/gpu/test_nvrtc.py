@@ -1,4 +1,4 @@
-"""Every kernel compiles for NVIDIA GPUs, into the code that it was written to be. No GPU is used."""
+"""Every kernel compiles for NVIDIA GPUs, into the intended code. No GPU is used."""
 
 import re
 from concurrent.futures import ThreadPoolExecutor

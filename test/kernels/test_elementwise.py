@@ -5,8 +5,18 @@ import math
 
 import pytest
 import torch
-from helpers import ALL_DTYPES, assert_same, laid_out, mpsx, natively, shapes, small_integers
-from hypothesis import given, settings
+from helpers import (
+    ALL_DTYPES,
+    assert_same,
+    assert_same_layout,
+    examples,
+    laid_out,
+    mpsx,
+    natively,
+    shapes,
+    small_integers,
+)
+from hypothesis import given
 from hypothesis import strategies as st
 
 OPERATORS = [
@@ -35,7 +45,7 @@ def operands(draw, shape, dtype):
     return draw(laid_out(values.masked_fill(values == 0, 1)))
 
 
-@settings(max_examples=1200)
+@examples(1200)
 @given(st.data(), shapes(), st.sampled_from(OPERATORS), st.sampled_from(["new", "out", "in place"]))
 def test_agrees_with_cpu(data, shape, operator, form):
     name, options = operator
@@ -69,9 +79,7 @@ def test_agrees_with_cpu(data, shape, operator, form):
         assert_same(got, expected, rtol=1.3e-6 if expected.itemsize > 4 else 1e-3, atol=0)
     else:
         assert_same(got, expected)
-    assert [s for s, n in zip(got.stride(), got.shape, strict=True) if n > 1 and got.numel()] == [
-        s for s, n in zip(expected.stride(), got.shape, strict=True) if n > 1 and got.numel()
-    ]
+    assert_same_layout(got, expected)
 
 
 @pytest.mark.parametrize("dtype", [torch.half, torch.bfloat16], ids=str)

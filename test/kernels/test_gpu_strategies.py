@@ -19,7 +19,7 @@ def launched(call, *arguments):
     with torch.mpsx.routes() as seen:
         got = call(*ours)
     used = collections.Counter(_C.launch_counts()) - before
-    assert seen.native
+    assert seen.native or torch.mpsx.engine() not in ("host", "emulator")
     assert_same(got, call(*arguments))
     return {name.partition("_")[0] for name in used}
 
@@ -67,6 +67,21 @@ CASES = {
     "skewed": (segment_max, skewed(), {*LONG, "SegmentRows"}),
     "skewed and wide": (segment_max, skewed(8), {*LONG, "SegmentColumns"}),
     "skewed and odd": (segment_max, skewed(3), {*LONG, "SegmentElements"}),
+    "gather rows": (
+        lambda x, i: x[i],
+        [data(5, 8), torch.tensor([4, 0])],
+        {"CheckIndices", "GatherVectors"},
+    ),
+    "gather": (
+        lambda x, i: x[i],
+        [data(5, 7), torch.tensor([4, 0])],
+        {"CheckIndices", "GatherElements"},
+    ),
+    "scatter": (
+        lambda x, i: x.index_add(0, i, x),
+        [data(2, 8), torch.tensor([1, 1])],
+        {"MapVectors", "CheckIndices", "Scatter"},
+    ),
     "offsets": (
         lambda x, offsets: torch.segment_reduce(x, "sum", offsets=offsets),
         [data(9), torch.tensor([1, 4, 8])],

@@ -3,8 +3,8 @@ import math
 
 import pytest
 import torch
-from helpers import REALS, assert_same, laid_out, mpsx, natively, small_integers
-from hypothesis import given, settings
+from helpers import REALS, assert_same, examples, laid_out, mpsx, natively, small_integers
+from hypothesis import given
 from hypothesis import strategies as st
 
 REDUCTIONS = ["sum", "mean", "max", "min", "prod"]
@@ -81,7 +81,7 @@ def by_scattering(data, reduce, grad, axis, initial, unsafe, lengths=None, offse
 
 
 @every_reduction
-@settings(max_examples=120)
+@examples(120)
 @given(st.data(), problems(), st.sampled_from(REALS))
 def test_agrees_with_scatter_reduce_in_float64(reduce, data, problem, dtype):
     shape, result_shape, options = problem

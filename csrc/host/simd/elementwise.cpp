@@ -48,19 +48,16 @@ void map_tile(const ElementwiseTile& shared, F f) {
   if (tile.bypass_cache) finish_writes_past_cache();
 }
 
-template <typename T>
-struct Wrapping {
-  using type = T;
-};
-template <typename T>
-  requires std::is_integral_v<T>
-struct Wrapping<T> {
-  using type = std::make_unsigned_t<Raw<T>>;
-};
-
 template <typename Op, int Inputs, DType D>
 MPSX_KERNEL bool arithmetic(const ElementwiseTile& tile) {
   using V = Pack<typename Wrapping<TypeOf<widened(D)>>::type>;
+  map_tile<D, V, Inputs>(tile, [](V a, V b, V c, auto) { return Op::apply(a, b, c); });
+  return false;
+}
+
+template <typename Op, int Inputs, DType D>
+MPSX_KERNEL bool selection(const ElementwiseTile& tile) {
+  using V = Vec<Raw<TypeOf<widened(D)>>>;
   map_tile<D, V, Inputs>(tile, [](V a, V b, V c, auto) { return Op::apply(a, b, c); });
   return false;
 }
@@ -121,6 +118,9 @@ void MPSX_ISA::add_elementwise_kernels(Kernels& table) {
 #undef X
 #define X(name, inputs, dtypes) MPSX_ADD(integer_division, name, inputs, dtypes)
   MPSX_INTEGER_DIVISION_OPS(X)
+#undef X
+#define X(name, inputs, dtypes) MPSX_ADD(selection, name, inputs, dtypes)
+  MPSX_SELECTION_OPS(X)
 #undef X
 }
 

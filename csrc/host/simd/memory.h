@@ -59,6 +59,17 @@ template <typename T>
 using Raw = std::conditional_t<std::is_class_v<T>, unsigned short,
                                std::conditional_t<std::is_same_v<T, bool>, unsigned char, T>>;
 
+// Integers wrap only if they are unsigned.
+template <typename T>
+struct Wrapping {
+  using type = T;
+};
+template <typename T>
+  requires std::is_integral_v<T>
+struct Wrapping<T> {
+  using type = std::make_unsigned_t<Raw<T>>;
+};
+
 template <typename T>
 T read(const void* from) {
   T value;

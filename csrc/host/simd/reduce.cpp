@@ -170,7 +170,7 @@ struct Loops {
   }
 
   static constexpr DType kResult =
-      gives_index(Op) ? (size_of(kLane) == 4 ? DType::Int : DType::Long) : kLane;
+      gives_integer(Op) ? (size_of(kLane) == 4 ? DType::Int : DType::Long) : kLane;
 
   MPSX_KERNEL static void finish(const States& states, int64_t count, void* results) {
     for_each_vector<V>(count, [&](int64_t i, auto some) {
@@ -190,7 +190,7 @@ template <ReduceOp Op, template <typename> class Reducer, DType Lane>
 struct Totals {
   static constexpr DType kWide = total_dtype(Lane);
   static constexpr bool kCompensates = is_sum(Op) && kWide == Lane && Lane != DType::UInt64;
-  static constexpr DType kResult = gives_index(Op) ? DType::Long : kWide;
+  static constexpr DType kResult = gives_integer(Op) ? DType::Long : kWide;
   using Narrow = Reducer<TypeOf<Lane>>;
   using R = std::conditional_t<kCompensates, CompensatedSum<TypeOf<kWide>>, Reducer<TypeOf<kWide>>>;
   using Total = typename R::State;

@@ -187,6 +187,7 @@ V mulhi(V a, V b) {
 #include "metal/math/cast.h"
 #include "metal/math/gradients.h"
 #include "metal/math/integer_division.h"
+#include "metal/math/selection.h"
 
 template <typename V>
 struct Lanes<V, std::enable_if_t<Vector<V>>> {

@@ -1,0 +1,117 @@
+// The loops that gather and scatter rows.
+#include "csrc/host/simd/memory.h"
+
+namespace mpsx::host {
+namespace {
+
+// Rows are asked for this far ahead, to cover a trip to memory.
+constexpr int64_t kRowsAhead = 12;
+// The CPU's own prefetcher takes over in a longer row.
+constexpr int64_t kMaxPrefetchedBytes = 512;
+
+// Calls f(dense row, table row) for each entry.
+template <typename F>
+void for_each_row(const Rows& rows, int64_t bytes, bool reads_dense, F f) {
+  bytes = bytes < kMaxPrefetchedBytes ? bytes : kMaxPrefetchedBytes;
+  for (int64_t i = 0; i < rows.count; ++i) {
+    if (rows.prefetches && i + kRowsAhead < rows.count) {
+      for (int64_t line = 0; line < bytes; line += kCacheLine) {
+        prefetch(rows.table, rows.table_offsets[i + kRowsAhead] + line);
+        if (reads_dense) prefetch(rows.dense, rows.dense_offsets[i + kRowsAhead] + line);
+      }
+    }
+    f(rows.dense + rows.dense_offsets[i], rows.table + rows.table_offsets[i]);
+  }
+}
+
+template <int Size>
+MPSX_KERNEL void gather_rows(const Rows& shared) {
+  using Bytes = Vec<unsigned char>;
+  const Rows rows = shared;  // A copy cannot alias the output.
+  const int64_t bytes = rows.width * Size;
+  if (rows.width == 1) {
+    return for_each_row(rows, 1, false,
+                        [](char* to, const char* from) { std::memcpy(to, from, Size); });
+  }
+  if (rows.dense_stride != Size || rows.table_stride != Size) {
+    return for_each_row(rows, 1, false, [&](char* to, const char* from) {
+      for (int64_t i = 0; i < rows.width; ++i) {
+        std::memcpy(to + i * rows.dense_stride, from + i * rows.table_stride, Size);
+      }
+    });
+  }
+  const bool may_bypass = rows.bypass_cache && bytes % kCacheLine == 0;
+  for_each_row(rows, bytes, false, [&](char* to, const char* from) {
+    const bool bypass = may_bypass && reinterpret_cast<uintptr_t>(to) % kCacheLine == 0;
+    for_each_vector<Bytes>(bytes, [&](int64_t i, auto some) {
+      const Bytes x = load<unsigned char, Bytes>(from + i, some);
+      bypass ? write_past_cache(to + i, x) : store<unsigned char>(to + i, x, some);
+    });
+  });
+  if (may_bypass) finish_writes_past_cache();
+}
+
+template <typename Op, typename Stored>
+MPSX_KERNEL void scatter_rows(const Rows& shared) {
+  using T = std::conditional_t<std::is_same_v<Op, Add>, typename Wrapping<Stored>::type, Stored>;
+  using V = Vec<T>;
+  const Rows rows = shared;  // A copy cannot alias the table.
+  const auto one = [](const char* from, char* to) {
+    write(to, Op::apply(read<T>(from), read<T>(to), T{}));
+  };
+  if (rows.width == 1) return for_each_row(rows, 1, false, one);
+  const bool has_vectors = rows.dense_stride == sizeof(T) && rows.table_stride == sizeof(T);
+  const int64_t whole = has_vectors ? rows.width - rows.width % kWidth<V> : 0;
+  for_each_row(rows, rows.width * sizeof(T), true, [&](const char* from, char* to) {
+    for (int64_t at = 0; at < whole * int64_t(sizeof(T)); at += kVectorBytes) {
+      write(to + at, Op::apply(read<V>(from + at), read<V>(to + at), V{}));
+    }
+    // Not a masked store: the next row may be this one, and would have to wait for it.
+    int64_t i = whole;
+    using Short = Vec<T, 16 / sizeof(T)>;
+    for (; has_vectors && i + kLanes<Short> <= rows.width; i += kLanes<Short>) {
+      char* at = to + i * sizeof(T);
+      write(at, Op::apply(read<Short>(from + i * sizeof(T)), read<Short>(at), Short{}));
+    }
+    for (; i < rows.width; ++i) one(from + i * rows.dense_stride, to + i * rows.table_stride);
+  });
+}
+
+template <typename Index>
+bool has_outside(const void* data, int64_t count, int64_t stride, int64_t lowest, int64_t choices) {
+  const Index* indices = static_cast<const Index*>(data);
+  uint64_t most = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const uint64_t above = uint64_t(int64_t(indices[i * stride])) - uint64_t(lowest);
+    most = above > most ? above : most;
+  }
+  return most >= uint64_t(choices - lowest);
+}
+
+template <typename Index>
+void find_offsets(const IndexRun& shared, int64_t* __restrict dense, int64_t* __restrict table) {
+  const IndexRun run = shared;
+  const Index* indices = static_cast<const Index*>(run.indices);
+  for (int64_t i = 0; i < run.count; ++i) {
+    const int64_t index = indices[i * run.index_step];
+    dense[i] = run.dense + i * run.dense_step;
+    table[i] =
+        run.table + i * run.table_step + (index < 0 ? index + run.choices : index) * run.stride;
+  }
+}
+
+}  // namespace
+
+void MPSX_ISA::add_index_kernels(Kernels& table) {
+  for_each_dtype<~0u>(
+      [&]<DType D> { table.index[int(IndexOp::Gather)][int(D)] = gather_rows<size_of(D)>; });
+#define X(name)                   \
+  for_each_dtype<kScatterDTypes>( \
+      [&]<DType D> { table.index[int(IndexOp::name)][int(D)] = scatter_rows<name, TypeOf<D>>; });
+  MPSX_SCATTER_OPS(X)
+#undef X
+  table.indices[0] = {has_outside<int32_t>, find_offsets<int32_t>};
+  table.indices[1] = {has_outside<int64_t>, find_offsets<int64_t>};
+}
+
+}  // namespace mpsx::host
