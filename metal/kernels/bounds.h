@@ -8,10 +8,10 @@
 // The part of a batch's bounds that a team takes.
 struct Part {
   Part(thread const Launch& at, constant BoundsParams& p)
-      : lanes(1u << p.team_bits),
-        rank(at.member & (lanes - 1)),
-        index(thread_number(at) >> p.team_bits) {
-    batch = long(divide(index, p.parts));
+      : lanes(1u << p.team_bits), rank(at.member & (lanes - 1)) {
+    ulong position = thread_number(at) >> p.team_bits;
+    batch = long(divide(position, p.parts));
+    index = position;
     first = long(index) * p.part_size;
     end = batch < p.batches ? lesser(first + p.part_size, p.segments) : 0;
   }

@@ -65,7 +65,9 @@ struct Mixed {
     if (operand.kind == kByValue) return from_value<Elements>(operand.value);
     const Elements x =
         AnyDType<Doubles>::template load<Elements>(from, operand.dtype, operand.offset + offset);
-    return operand.kind == kWide ? x : get(packed<T>(x), 0);
+    const Pack<T, 1> rounded = packed<T>(x);
+    if (operand.kind == kWide) return x;
+    return get(rounded, 0);
   }
 
   static Elements number(constant ElementwiseOperand&, thread const Elements& from, int) {

@@ -119,7 +119,8 @@ inline void set(thread Pack<T, N>& pack, int i, V x) {
 
 template <typename T>
 inline WideOf<T> load(Buffer from, long element) {
-  return get(load_pack<T, 1>(from, element), 0);
+  const Pack<T, 1> pack = load_pack<T, 1>(from, element);
+  return get(pack, 0);
 }
 
 template <typename T, typename V>

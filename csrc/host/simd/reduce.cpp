@@ -81,7 +81,8 @@ struct Loops {
   static bool are_short(const int64_t* start, const int64_t* length, int64_t room) {
     Vec<long> spare = {};
     for (int64_t i = 0; i < W; i += kLanes<Vec<long>>) {
-      spare |= (W - read<Vec<long>>(length + i)) | (room - kStep - read<Vec<long>>(start + i));
+      spare |= (long(W) - read<Vec<long>>(length + i)) |
+               (long(room - kStep) - read<Vec<long>>(start + i));
     }
     return !any(spare < 0);
   }
