@@ -54,6 +54,10 @@ class ElementwiseJob {
     const int64_t staged_elements = std::min(
         kMaxStagedElements, kStagedTileBytes * (transposes_ ? 2 : 1) / size_of(plan_.dtype));
     const int64_t area = stages_ ? staged_elements : kDirectTileElements;
+    if (elements_ <= area && plan_.dims.rank() <= 2) {
+      constexpr int64_t kStart[kOperands] = {};
+      return run_tile(kStart, columns_.size, rows_.size, dry);
+    }
     int64_t width = std::min(columns_.size, area);
     if (transposes_) width = std::min(width, std::max(kTransposedColumns, area / rows_.size));
     const int64_t height = elements_ <= area ? rows_.size : area / width;

@@ -42,7 +42,8 @@ Tensor logical_not(const Tensor& x, Tensor& out) {
 Tensor where(const Tensor& condition, const Tensor& yes, const Tensor& no) {
   // A cast of an expanded operand would change the CPU's layout of the result.
   const bool casts = yes.scalar_type() != no.scalar_type() && yes.dim() > 0 && no.dim() > 0;
-  if (condition.scalar_type() != at::kBool || casts) return {};
+  const int on_cpu = condition.is_cpu() + yes.is_cpu() + no.is_cpu();
+  if (condition.scalar_type() != at::kBool || casts || on_cpu > 1) return {};
   return Elementwise({}, {&yes, &no, &condition}, Elementwise::kMasked).try_run(Where);
 }
 
@@ -66,10 +67,11 @@ Tensor clamp_into(const Tensor& out, const Tensor& x, const std::optional<Scalar
                   const std::optional<Scalar>& high) {
   if ((!low && !high) || (low && !is_plain_for(x, *low)) || (high && !is_plain_for(x, *high)))
     return {};
-  const Tensor first = wrapped_scalar_tensor(low ? *low : *high);
-  if (!low || !high) return Elementwise(out, {&x, &first}).try_run(low ? Maximum : Minimum);
-  const Tensor second = wrapped_scalar_tensor(*high);
-  return Elementwise(out, {&x, &first, &second}).try_run(Clamp);
+  // A bound may be rounded after it is applied, since rounding keeps the order.
+  const Immediate last = immediate(high ? *high : *low, x.scalar_type());
+  if (!low || !high) return Elementwise(out, {&x}).try_run(low ? Maximum : Minimum, last);
+  const Tensor first = wrapped_scalar_tensor(*low);
+  return Elementwise(out, {&x, &first}).try_run(Clamp, last);
 }
 
 Tensor clamp(const Tensor& x, const std::optional<Scalar>& low, const std::optional<Scalar>& high) {

@@ -2,7 +2,9 @@
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/ops/count_nonzero_ops.h>
 
+#include "csrc/ops/elementwise.h"
 #include "csrc/ops/reduction.h"
+#include "csrc/runtime/tensors.h"
 
 namespace mpsx {
 namespace {
@@ -20,10 +22,12 @@ Tensor reduce(ReduceOp op, const Tensor& input, OptionalIntArrayRef dims, bool k
   return Reduction(input, dims, keepdim).run(op, *native_dtype(input.scalar_type()), result);
 }
 
-// Finishing a reduction is part of it, not something for autograd to see.
-Tensor divided(const Tensor& total, double count) {
-  const at::AutoDispatchBelowADInplaceOrView below;
-  return total.div_(count);
+// Rounds only once, on the way into the result.
+Tensor divided(const Tensor& total, double count, ScalarType type) {
+  const Tensor result =
+      total.scalar_type() == type ? total : empty(total.sizes(), {}, total.options().dtype(type));
+  return Elementwise(result, {&total})
+      .try_run(ElementwiseOp::Divide, immediate(count, total.scalar_type()));
 }
 
 Tensor mean(const Tensor& input, OptionalIntArrayRef dims, bool keepdim,
@@ -32,7 +36,7 @@ Tensor mean(const Tensor& input, OptionalIntArrayRef dims, bool keepdim,
   if (dtype.value_or(type) != type || !is_one_of(kReals, type)) return {};
   const Tensor sum =
       reduce(ReduceOp::Sum, input, dims, keepdim, type == at::kDouble ? type : at::kFloat);
-  return sum.defined() ? divided(sum, input.numel() / sum.numel()).to(type) : sum;
+  return sum.defined() ? divided(sum, input.numel() / sum.numel(), type) : sum;
 }
 
 template <bool TakesRoot>
@@ -43,8 +47,9 @@ Tensor spread(const Tensor& input, OptionalIntArrayRef dims, const optional<at::
       Reduction(input, dims, keepdim).run(ReduceOp::Deviation, DType::Double, at::kDouble);
   const double freedom = input.numel() / squares.numel() - correction.value_or(1).toDouble();
   if (!(freedom > 0)) return {};
-  const Tensor variance = divided(squares, freedom);
-  return (TakesRoot ? variance.sqrt_() : variance).to(input.scalar_type());
+  if (!TakesRoot) return divided(squares, freedom, input.scalar_type());
+  const at::AutoDispatchBelowADInplaceOrView below;
+  return divided(squares, freedom, at::kDouble).sqrt_().to(input.scalar_type());
 }
 
 template <ReduceOp Op>

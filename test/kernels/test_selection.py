@@ -85,10 +85,10 @@ UNARY = [
 ]
 
 
-@examples(400)
-@given(st.data(), SHAPES, st.sampled_from(UNARY))
-def test_one_tensor(data, shape, case):
-    route, call, dtypes = case
+@pytest.mark.parametrize(("route", "call", "dtypes"), UNARY)
+@examples(40)
+@given(st.data(), SHAPES)
+def test_one_tensor(route, call, dtypes, data, shape):
     agrees(route, call, data.draw(values(shape, dtypes)))
 
 
@@ -125,6 +125,8 @@ def test_a_copy_keeps_every_bit(dtype):
         lambda x: x[:1].expand(4).copy_(x + 1),
         lambda x: x.copy_(x[:3] + 1),
         lambda x: torch.where(x, x, x),
+        lambda x: torch.where(x > 1, torch.tensor(1), torch.tensor(2.5)),
+        lambda x: torch.where(torch.tensor(True), x, torch.tensor(2.5)),
         lambda x: (x * 1j) < x,
         lambda x: x.masked_fill_(x[None] > 0, 1),
         lambda x: (x / 0).long(),
