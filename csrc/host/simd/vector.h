@@ -26,7 +26,12 @@
 
 #include "csrc/host/kernels.h"
 
+#if defined(MPSX_ASAN)
+// Checks in every inlined copy would take minutes to compile.
+#define MPSX_KERNEL
+#else
 #define MPSX_KERNEL __attribute__((flatten))
+#endif
 
 namespace mpsx::host {
 namespace {
