@@ -2,6 +2,7 @@
 // and `to` need to look at their device argument. Other operators never come here.
 #include "csrc/runtime/redirect.h"
 
+#include <ATen/core/Tensor.h>
 #include <ATen/ops/empty_ops.h>
 #include <ATen/ops/empty_strided_ops.h>
 #include <ATen/ops/to_native.h>

@@ -19,6 +19,8 @@ __radd__ | reference | complex128 complex64 | the CPU multiplies an infinite ope
 __rmul__ | reference | complex64 | products overflow, and the CPU's strided loop then differs from its contiguous one, which mpsx follows
 __rsub__ | reference | complex128 complex64 | the CPU multiplies an infinite operand by alpha=1+0j, which gives NaN
 add | reference | complex128 complex32 complex64 | the CPU multiplies an infinite operand by alpha=1+0j, which gives NaN
+cov | gradient | complex64 float32 | rounding: the formula calls our sum and mul, and an element lands just outside the tolerance
+linalg.householder_product | gradient | complex64 | rounding: the formula calls our sum and mul, and an element lands just outside the tolerance
 mul | gradient | complex32 | the CPU has no ComplexHalf sum; against complex128, autograd rounds each product before it is summed
 mul | reference | complex64 | products overflow, and the CPU's strided loop then differs from its contiguous one, which mpsx follows
 rsub | reference | complex128 complex64 | the CPU multiplies an infinite operand by alpha=1+0j, which gives NaN

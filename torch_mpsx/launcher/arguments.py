@@ -41,7 +41,7 @@ def install() -> None:
     # torch calls this before it passes on a request for a CUDA tensor.
     @wraps(torch.cuda, "_lazy_init")
     def _(original: Function) -> None:
-        if _C.base_type() == "cuda" or sys._getframe(2).f_globals["__name__"] == "torch.cuda":
+        if _C.base_type() == "cuda" or sys._getframe(2).f_globals.get("__name__") == "torch.cuda":
             original()
 
 
