@@ -17,7 +17,9 @@ Ratios = dict[str, list[tuple[float, float]]]
 
 def draw(axes: Axes, title: str, labels: tuple[str, str], ratios: Ratios) -> None:
     for side, (label, colour) in enumerate(zip(labels, ("#2a6fb0", "#e39b3b"), strict=True)):
-        means = [statistics.geometric_mean(pair[side] for pair in pairs) for pairs in ratios.values()]
+        means = [
+            statistics.geometric_mean(pair[side] for pair in pairs) for pairs in ratios.values()
+        ]
         places = [row + 0.38 * side - 0.19 for row in range(len(means))]
         bars = axes.barh(places, means, 0.38, label=label, color=colour)
         axes.bar_label(bars, fmt="%.1f×", padding=2, fontsize=8)  # noqa: RUF001
@@ -31,15 +33,21 @@ def draw(axes: Axes, title: str, labels: tuple[str, str], ratios: Ratios) -> Non
 
 
 def main(kernels_path: str, scripts_path: str, chart_path: str) -> None:
-    kernels, scripts = (json.loads(Path(path).read_bytes()) for path in (kernels_path, scripts_path))
+    kernels, scripts = (
+        json.loads(Path(path).read_bytes()) for path in (kernels_path, scripts_path)
+    )
     by_family: Ratios = defaultdict(list)
     for result in kernels["results"]:
         ours = result["seconds"].pop("mpsx")
-        by_family[result["family"]].append((result["seconds"]["stock"] / ours, min(result["seconds"].values()) / ours))
+        by_family[result["family"]].append(
+            (result["seconds"]["stock"] / ours, min(result["seconds"].values()) / ours)
+        )
     by_name: Ratios = defaultdict(list)
     for result in scripts["results"]:
         step = {who: figures["step"] for who, figures in result["figures"].items()}
-        by_name[result["name"]].append((step["stock"] / step["mpsx"], step["compile"] / step["mpsx"]))
+        by_name[result["name"]].append(
+            (step["stock"] / step["mpsx"], step["compile"] / step["mpsx"])
+        )
 
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "mpsx"})
     figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.2), layout="constrained")

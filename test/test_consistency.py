@@ -29,10 +29,18 @@ def describe(reports):
 
 @pytest.mark.slow
 def test_native_operators_differ_only_as_the_table_says():
-    reports = list(check_in_workers(operators.select([]), jobs=1))
+    reports = list(check_in_workers(operators.select(operators.NATIVE), jobs=1))
     assert all(report.route == "native" and report.cases for report in reports)
     assert os.environ.get("EXPECTTEST_ACCEPT") or not describe(reports)
     known_differences.TABLE.assert_expected(known_differences.table_after(reports))
+
+
+@pytest.mark.slow
+def test_operators_that_are_native_for_speed():
+    reports = list(check_in_workers(operators.select(operators.FASTER), samples=8, jobs=1))
+    assert not describe(reports)
+    others = {report.operator for report in reports if report.route != "mixed"}
+    assert others <= {"max.binary", "min.binary"} or torch.mpsx.engine() not in ("host", "emulator")
 
 
 @pytest.mark.slow
@@ -146,8 +154,9 @@ def test_the_coverage_table_counts_routes_apart(tmp_path):
     coverage.write(page, coverage.table(reports, None))
     lines = page.read_text().splitlines()
     assert (lines[0], lines[-1]) == ("Before", "After")
-    assert lines[4:7] == [
+    assert lines[4:8] == [
         "| native | 1 | 2 | 2 | 0 | 0 | 10 |",
+        "| mixed | 0 | 0 | 0 | 0 | 0 | 0 |",
         "| delegated | 1 | 3 | 2 | 0 | 1 | 2,000 |",
         "| all | 2 | 5 | 4 | 0 | 1 | 2,010 |",
     ]

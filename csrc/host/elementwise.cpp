@@ -27,6 +27,7 @@ class ElementwiseJob {
         inputs_(inputs_of(plan.op)),
         columns_(plan.dims[0]),
         rows_(plan.dims[1]),
+        planes_(plan.dims[2]),
         elements_(plan.dims.numel()) {
     // Short rows are staged into one long one, unless the CPU has a cheap partial store.
     const int64_t row_bytes = columns_.size * size_of(plan.dtype);
@@ -56,22 +57,37 @@ class ElementwiseJob {
     const int64_t area = stages_ ? staged_elements : kDirectTileElements;
     if (elements_ <= area && plan_.dims.rank() <= 2) {
       constexpr int64_t kStart[kOperands] = {};
-      return run_tile(kStart, columns_.size, rows_.size, dry);
+      return run_tile(kStart, columns_.size, rows_.size, 1, dry);
+    }
+    // Small planes go several to a tile, to hide the cost of a call.
+    const int64_t plane = columns_.size * rows_.size;
+    if (2 * plane <= area && !stages_ && !divides_integers(plan_.op)) {
+      const Tiling<kOperands> stacks(planes_, area / plane, {}, 1, plan_.dims, 3);
+      return run_all(stacks, [&](const int64_t* offset, int64_t planes, int64_t) {
+        return run_tile(offset, columns_.size, rows_.size, planes, dry);
+      });
     }
     int64_t width = std::min(columns_.size, area);
     if (transposes_) width = std::min(width, std::max(kTransposedColumns, area / rows_.size));
     const int64_t height = elements_ <= area ? rows_.size : area / width;
     const Tiling<kOperands> tiles(columns_, width, rows_, height, plan_.dims, 2);
+    return run_all(tiles, [&](const int64_t* offset, int64_t columns, int64_t rows) {
+      return run_tile(offset, columns, rows, 1, dry);
+    });
+  }
+
+ private:
+  template <typename F>
+  bool run_all(const Tiling<kOperands>& tiles, F run_one) const {
     std::atomic<bool> met_zero = false;
     parallel_for(tiles.count(), threads_for(elements_), [&](int64_t begin, int64_t end) {
-      tiles.for_each(begin, end, [&](const int64_t* offset, int64_t columns, int64_t rows) {
-        if (run_tile(offset, columns, rows, dry)) met_zero.store(true, std::memory_order_relaxed);
+      tiles.for_each(begin, end, [&](const int64_t* offset, int64_t first, int64_t second) {
+        if (run_one(offset, first, second)) met_zero.store(true, std::memory_order_relaxed);
       });
     });
     return met_zero;
   }
 
- private:
   Window window(int k, const int64_t* offset, int64_t columns, int64_t rows) const {
     const Operand& operand = plan_.operands[k];
     return {address(operand, offset[k]), operand.dtype,    rows, rows_.stride[k], columns,
@@ -81,7 +97,7 @@ class ElementwiseJob {
   ElementwiseTile::Input input(int k, Window from) const {
     if (kind_[k] == ElementwiseTile::kOneWide) return {wide_[k].bytes, 0, kind_[k]};
     const int64_t size = size_of(plan_.dtype);
-    if (!staged_[k]) return {from.data, from.row_stride * size, kind_[k]};
+    if (!staged_[k]) return {from.data, from.row_stride * size, kind_[k], planes_.stride[k] * size};
     if (kind_[k] == ElementwiseTile::kOnePerRow) from.columns = 1;
     const bool repeats =
         from.row_stride == 0 && (!flattens_ || kind_[k] == ElementwiseTile::kOnePerRow);
@@ -91,7 +107,8 @@ class ElementwiseJob {
     return {dense, repeats ? 0 : from.columns * size, kind_[k]};
   }
 
-  bool run_tile(const int64_t* offset, int64_t columns, int64_t rows, bool dry) const {
+  bool run_tile(const int64_t* offset, int64_t columns, int64_t rows, int64_t planes,
+                bool dry) const {
     const Window out = window(kOut, offset, columns, rows);
     const int64_t size = size_of(plan_.dtype);
     ElementwiseTile tile = {
@@ -102,7 +119,9 @@ class ElementwiseJob {
         .rows = flattens_ ? 1 : rows,
         .columns = flattens_ ? rows * columns : columns,
 
-        .bypass_cache = !staged_[kOut] && elements_ * size >= kBypassCacheBytes && !is_in_place()};
+        .bypass_cache = !staged_[kOut] && elements_ * size >= kBypassCacheBytes && !is_in_place(),
+        .planes = planes,
+        .out_plane_stride = planes_.stride[kOut] * size};
     for (int k = 1; k <= inputs_; ++k)
       tile.inputs[k - 1] = input(k, window(k, offset, columns, rows));
     if (kernel_(tile)) return true;
@@ -120,7 +139,7 @@ class ElementwiseJob {
   const ElementwisePlan& plan_;
   const ElementwiseKernel kernel_;
   const int inputs_;
-  const Dim<kOperands> columns_, rows_;
+  const Dim<kOperands> columns_, rows_, planes_;
   const int64_t elements_;
   bool flattens_;
   bool transposes_ = false, stages_ = false;

@@ -17,7 +17,7 @@ using TransposeKernel = int64_t (*)(void* to, int64_t to_stride, const void* fro
                                     int64_t from_stride, int64_t rows, int64_t columns,
                                     const void* limit);
 
-// Rows of dense elements, all of the kernel's dtype.
+// Planes of rows of dense elements, all of the kernel's dtype.
 struct ElementwiseTile {
   enum Kind {
     kDense,
@@ -28,6 +28,7 @@ struct ElementwiseTile {
     const char* data;
     int64_t row_stride;
     Kind kind;
+    int64_t plane_stride;
   };
 
   char* out;  // If null, an integer division only looks for a zero divisor.
@@ -35,6 +36,7 @@ struct ElementwiseTile {
   Input inputs[3];
   int64_t rows, columns;
   bool bypass_cache;
+  int64_t planes, out_plane_stride;
 };
 
 // An output this large has left the cache before anything reads it.
@@ -163,10 +165,10 @@ struct Kernels {
 const Kernels& kernels();
 
 // The files of simd/.
-#define MPSX_LOOPS(X, isa)                                                           \
-  X(isa, cast)                                                                       \
-  X(isa, transpose) X(isa, elementwise) X(isa, reduce) X(isa, segment) X(isa, index) \
-      X(isa, matmul) X(isa, random)
+#define MPSX_LOOPS(X, isa) \
+  X(isa, cast)             \
+  X(isa, transpose)        \
+  X(isa, elementwise) X(isa, reduce) X(isa, segment) X(isa, index) X(isa, matmul) X(isa, random)
 
 #define MPSX_DECLARE(isa, file) void add_##file##_kernels(Kernels&);
 #define MPSX_DECLARE_ISA(isa)   \

@@ -18,7 +18,7 @@ def table(reports: list[Report], samples: int | None) -> str:
         "| Route | Entries | Operator-dtype pairs | Match | Known difference | Fail | Cases |",
         "|---|--:|--:|--:|--:|--:|--:|",
     ]
-    for route in ("native", "delegated", "all"):
+    for route in ("native", "mixed", "delegated", "all"):
         chosen = [report for report in reports if route in (report.route, "all")]
         pairs = sum(len(report.dtypes) for report in chosen)
         found = [difference for report in chosen for difference in report.differences]

@@ -32,6 +32,26 @@ NATIVE = {
 }
 
 
+# The same for kernels that are only for speed. They leave rare cases to the base, so only some case
+# must reach them, and only on the engines that use them.
+FASTER = {
+    **{name: name for name in ("mean", "var", "std", "amin", "amax", "min", "max", "any", "all")},
+    **{name: name for name in ("count_nonzero", "eq", "ne", "lt", "le", "gt", "ge", "isnan")},
+    **{name: name for name in ("logical_not", "bitwise_not", "where", "masked_fill", "clamp")},
+    **{name: name for name in ("minimum", "maximum", "fill", "gather", "index_select")},
+    **{name: name for name in ("index_add", "scatter_add", "native_dropout_backward")},
+    **{f"scatter_reduce.{kind}": "scatter_reduce" for kind in ("sum", "amin", "amax")},
+    "nn.functional.relu": "relu",
+    "nn.functional.dropout": "native_dropout",
+    "square": "pow",
+    "clone": "copy",
+    "float": "copy",
+    "zero_": "zero",
+    "__getitem__": "index",
+    "index_put": "_index_put_impl",
+}
+
+
 def all_names() -> list[str]:
     # The jiterator compiles CUDA source, and has no CPU form to compare with.
     return [name for name in ENTRIES if not name.startswith("jiterator")]
@@ -40,7 +60,7 @@ def all_names() -> list[str]:
 def select(wanted: Iterable[str]) -> list[str]:
     """The entries with these names, with all their variants; by default, the native ones."""
     names = []
-    for name in wanted or NATIVE:
+    for name in wanted or [*NATIVE, *FASTER]:
         found = [
             full
             for full, entry in ENTRIES.items()
@@ -54,15 +74,18 @@ def select(wanted: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def _has(counts: Iterable[str], aten: str) -> bool:
+    return any(re.match(rf"aten::r?{aten}_?(\.|$)", name) for name in counts)
+
+
 def _require_native(seen: device.Routes, aten: str) -> None:
-    name = re.compile(rf"aten::r?{aten}_?(\.|$)")
-    if not any(map(name.match, seen.native)) or any(map(name.match, seen.delegated + seen.copied)):
+    if not _has(seen.native, aten) or _has(seen.delegated + seen.copied, aten):
         raise Mismatch(f"aten::{aten} did not take the native route")
 
 
 def check_operator(name: str, samples: int | None = None) -> Report:
     entry = ENTRIES[name]
-    aten = NATIVE.get(entry.name)
+    aten, faster = NATIVE.get(entry.name), FASTER.get(name, FASTER.get(entry.name))
     dtypes = sorted(entry.supported_dtypes("cpu"), key=str)
     report = Report(name, "native" if aten else "delegated", [_short(dtype) for dtype in dtypes])
 
@@ -74,6 +97,8 @@ def check_operator(name: str, samples: int | None = None) -> Report:
                     has_run = case()
                 if aten and has_run:
                     _require_native(seen, aten)
+                if faster and _has(seen.native, faster):
+                    report.route = "mixed"
                 report.cases += 1
         except Exception as error:
             detail = " ".join(f"{type(error).__name__}: {error}".split())[:400]
@@ -84,7 +109,7 @@ def check_operator(name: str, samples: int | None = None) -> Report:
         for dtype in dtypes:
             for aspect, cases in aspects.BY_DTYPE.items():
                 run(aspect, _short(dtype), cases(entry, dtype))
-            if aten:
+            if aten or faster:
                 run("reference", _short(dtype), aspects.reference(entry, dtype))
         run("errors", "any", aspects.errors(entry))
     return report

@@ -24,11 +24,12 @@ void map_tile(const ElementwiseTile& shared, F f) {
   constexpr int64_t kStep = kWidth<V> * sizeof(T);
   const ElementwiseTile tile = shared;  // A copy cannot alias the output.
   const int64_t whole = tile.columns / kWidth<V> * kStep, rest = tile.columns % kWidth<V>;
-  for (int64_t row = 0; row < tile.rows; ++row) {
-    char* out = tile.out + row * tile.out_row_stride;
+  const auto map_row = [&](int64_t plane, int64_t row) {
+    char* out = tile.out + plane * tile.out_plane_stride + row * tile.out_row_stride;
     const auto reader = [&](int k) {
       const ElementwiseTile::Input& input = tile.inputs[k];
-      const char* from = k < Inputs ? input.data + row * input.row_stride : nullptr;
+      const char* from =
+          k < Inputs ? input.data + plane * input.plane_stride + row * input.row_stride : nullptr;
       const bool is_dense = k < Inputs && input.kind == ElementwiseTile::kDense;
       const V fixed = k < Inputs ? load_fixed<D, V>(input, from) : V{};
       return
@@ -44,6 +45,9 @@ void map_tile(const ElementwiseTile& shared, F f) {
       bypass ? store<T>(out + at, result, WholePastCache{}) : store<T>(out + at, result);
     }
     if (rest) store<T>(out + whole, compute(whole, rest), rest);
+  };
+  for (int64_t plane = 0; plane < tile.planes; ++plane) {
+    for (int64_t row = 0; row < tile.rows; ++row) map_row(plane, row);
   }
   if (tile.bypass_cache) finish_writes_past_cache();
 }
