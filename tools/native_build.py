@@ -16,9 +16,11 @@ import sys
 import sysconfig
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
 ROOT = Path(__file__).resolve().parent.parent
 SIMD = ROOT / "csrc" / "host" / "simd"
+METAL = ROOT / "csrc" / "gpu" / "metal"
 PRECOMPILED = "precompiled.h"
 
 AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi2"]
@@ -26,6 +28,8 @@ AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
 INSTRUCTION_SETS = {"x86_64": {"baseline": [], "avx2": AVX2, "avx512": AVX512}}
 # The exact remainders and compensated sums need every rounding where the source has it.
 ARITHMETIC = ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fno-strict-aliasing"]
+MACOS = ["-mmacosx-version-min=14.0"]
+FRAMEWORKS = ["-framework", "Foundation", "-framework", "Metal"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize=vptr", "-fno-sanitize-recover=all"]
 
 
@@ -60,13 +64,27 @@ class Build:
     torch_dir: Path = field(default_factory=installed_torch)
     compiler: str = os.environ.get("CXX", "c++")
     machine: str = platform.machine()
+    system: str = platform.system()
     sanitize: bool = False
+
+    manifest: ClassVar[str] = "build.ninja"
+    library: ClassVar[str] = "_C.so"
+
+    @property
+    def has_metal(self) -> bool:
+        """Before 2.13, MPS's buffers were private to the GPU."""
+        release = tuple(int(part) for part in torch_version(self.torch_dir).split(".")[:2])
+        return (self.system, self.machine) == ("Darwin", "arm64") and release >= (2, 13)
 
     @property
     def directory(self) -> Path:
         parts = [torch_version(self.torch_dir), sys.implementation.cache_tag, self.machine]
         parts += [Path(shlex.split(self.compiler)[0]).name] + ["sanitized"] * self.sanitize
         return ROOT / "build" / "-".join(parts)
+
+    @property
+    def linker(self) -> list[str]:
+        return shlex.split(self.compiler)
 
     def compile_flags(self) -> list[str]:
         flags = ["-std=c++20", "-fPIC", "-fvisibility=hidden", "-DNDEBUG", "-Wall", "-Wextra"]
@@ -81,20 +99,32 @@ class Build:
         python_include = sysconfig.get_path("include")
         for path in (torch_include, torch_include / "torch/csrc/api/include", python_include):
             flags += ["-isystem", str(path)]
+        if self.system == "Darwin":
+            flags += MACOS
         if self.sanitize:
             flags += [*SANITIZERS, "-DMPSX_ASAN", "-g1"]
         return flags + shlex.split(os.environ.get("CXXFLAGS", ""))
 
     def link_flags(self) -> list[str]:
         # No run path: torch is imported first, and has loaded these and its own OpenMP.
-        flags = ["-shared", "-fopenmp", f"-L{self.torch_dir / 'lib'}"]
-        flags += ["-lc10", "-ltorch_cpu", "-ltorch_python"]
+        flags = ["-shared", f"-L{self.torch_dir / 'lib'}", "-lc10", "-ltorch_cpu", "-ltorch_python"]
+        if self.system == "Darwin":
+            # Python's own symbols are in the executable.
+            flags += [*MACOS, "-lomp", "-Wl,-undefined,dynamic_lookup", *FRAMEWORKS]
+        else:
+            flags.append("-fopenmp")
         return flags + SANITIZERS * self.sanitize + shlex.split(os.environ.get("LDFLAGS", ""))
+
+    def sources(self) -> list[Path]:
+        stand_in = {METAL / "unavailable.cpp"}
+        metal = {*METAL.glob("*.cpp"), *METAL.glob("*.mm"), ROOT / "csrc/delegate/mps_base.cpp"}
+        every = {*(ROOT / "csrc").rglob("*.cpp"), *metal}
+        return sorted(every - (stand_in if self.has_metal else metal - stand_in))
 
     def objects(self) -> list[tuple[str, Path, list[str]]]:
         """The name, source and own flags of each object file."""
         found = []
-        for source in sorted((ROOT / "csrc").rglob("*.cpp")):
+        for source in self.sources():
             parts = source.relative_to(ROOT / "csrc").with_suffix("").parts
             name = "_".join(parts)
             if source.parent == SIMD:
@@ -104,7 +134,9 @@ class Build:
             elif parts[0] == "gpu":
                 found.append((f"{name}.o", source, ["-iquote", "."]))
             elif parts[0] == "host":
-                openmp = ["-fopenmp"] * (name == "host_threads")
+                # Apple's driver refuses the option, but its compiler takes it, and torch has omp.h.
+                option = ["-Xpreprocessor"] * (self.system == "Darwin") + ["-fopenmp"]
+                openmp = option * (name == "host_threads")
                 found.append((f"{name}.o", source, self.loop_flags() + openmp))
             else:
                 found.append((f"{name}.o", source, ["-include", PRECOMPILED]))
@@ -129,7 +161,7 @@ class Build:
             "  depfile = $out.d",
             "  deps = gcc",
             "rule link",
-            f"  command = {words(compiler)} $in -o $out {words(self.link_flags())}",
+            f"  command = {words(self.linker)} $in -o $out {words(self.link_flags())}",
             "  description = Linking $out",
         ]
         objects = self.objects()
@@ -138,21 +170,21 @@ class Build:
         for name, source, flags in objects:
             needs = f" | {PRECOMPILED}.gch" * (PRECOMPILED in flags)
             lines += [f"build {name}: compile {path(source)}{needs}", f"  own = {words(flags)}"]
-        lines.append("build _C.so: link " + " ".join(name for name, _, _ in objects))
+        lines.append(f"build {self.library}: link " + " ".join(name for name, _, _ in objects))
         return "\n".join(lines) + "\n"
 
     def run(self) -> Path:
         """Builds what is out of date, and returns the library."""
         self.directory.mkdir(parents=True, exist_ok=True)
-        write_if_changed(self.directory / "build.ninja", self.ninja_file())
+        write_if_changed(self.directory / self.manifest, self.ninja_file())
         write_if_changed(self.directory / "metal_files.inc", metal_files())
         search = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
         ninja = shutil.which("ninja", path=search)
         if ninja is None:
             raise SystemExit("torch-mpsx builds with ninja: run `pip install ninja` first.")
         jobs = os.environ.get("MAX_JOBS", str(os.cpu_count() or 1))
-        subprocess.run([ninja, "-C", self.directory, "-j", jobs], check=True)
-        return self.directory / "_C.so"
+        subprocess.run([ninja, "-C", self.directory, "-f", self.manifest, "-j", jobs], check=True)
+        return self.directory / self.library
 
     def install(self, package: Path) -> list[Path]:
         """Builds, and puts the library and the note of its torch version into a package."""

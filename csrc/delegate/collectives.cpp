@@ -14,7 +14,8 @@ using c10::intrusive_ptr;
 using c10::ivalue::Future;
 
 std::vector<Tensor> to_mpsx(std::vector<Tensor> tensors) {
-  Crossing crossing;
+  // No backend takes MPS tensors, so there a collective runs on the CPU's aliases.
+  Crossing crossing(base().unified);
   for (Tensor& tensor : tensors) tensor = crossing.to_mpsx(tensor);
   return tensors;
 }

@@ -4,6 +4,7 @@
 #include <ATen/SparseTensorImpl.h>
 
 #include "csrc/delegate/base.h"
+#include "csrc/delegate/unified.h"
 #include "csrc/runtime/allocator.h"
 #include "csrc/runtime/guard.h"
 
@@ -88,11 +89,18 @@ Tensor with_components(const Tensor& model, c10::Device device, Carry carry) {
 
 }  // namespace
 
+c10::DeviceType Crossing::type() const { return on_cpu_ ? c10::kCPU : base().type; }
+
+c10::Device Crossing::to_base(c10::Device device) const {
+  const c10::Device checked = base_device(device);
+  return on_cpu_ ? c10::Device(c10::kCPU) : checked;
+}
+
 c10::Storage Crossing::to_base(const c10::Storage& storage) {
   for (size_t i = 0; i < std::min(storages_.size(), kMaxSearched); ++i) {
     if (storages_[i].storage.is_alias_of(storage)) return storages_[i].of_base;
   }
-  storages_.push_back({storage, base_storage(storage)});
+  storages_.push_back({storage, on_cpu_ ? cpu_alias(storage) : base_storage(storage)});
   return storages_.back().of_base;
 }
 
@@ -104,7 +112,7 @@ Tensor Crossing::to_base(const Tensor& tensor, bool is_written) {
   }
   Tensor alias =
       is_sparse(tensor)
-          ? with_components(tensor, base_device(tensor.device()),
+          ? with_components(tensor, to_base(tensor.device()),
                             [&](const Tensor& part) { return to_base(part, is_written); })
           : with_storage(tensor, to_base(tensor.storage()));
   aliases_.push_back({tensor, alias, is_written});
@@ -112,16 +120,17 @@ Tensor Crossing::to_base(const Tensor& tensor, bool is_written) {
 }
 
 c10::Storage Crossing::to_mpsx(const c10::Storage& of_base) {
-  if (of_base.unique()) return adopt(of_base);
+  const auto take_over = [&] { return adopt(on_cpu_ ? bring_to_base(of_base) : of_base); };
+  if (of_base.unique()) return take_over();
   for (const Shared& shared : storages_) {
     if (shared.of_base.is_alias_of(of_base)) return shared.storage;
   }
-  storages_.push_back({adopt(of_base), of_base});
+  storages_.push_back({take_over(), of_base});
   return storages_.back().storage;
 }
 
 Tensor Crossing::to_mpsx(Tensor tensor) {
-  if (!tensor.defined() || tensor.device().type() != base().type) return tensor;
+  if (!tensor.defined() || tensor.device().type() != type()) return tensor;
   if (tensor.use_count() > 1) {
     for (const Alias& alias : aliases_) {
       if (alias.of_base.is_same(tensor)) return alias.tensor;
@@ -143,7 +152,9 @@ Tensor Crossing::to_mpsx(Tensor tensor) {
 }
 
 void Crossing::write_back() {
-  for (const Shared& shared : storages_) refresh(shared.storage);
+  for (const auto& [storage, of_base] : storages_) {
+    on_cpu_ ? follow_cpu_alias(storage, of_base) : refresh(storage);
+  }
   for (const auto& [tensor, of_base, is_written] : aliases_) {
     if (!is_written || tensor.is_nested()) continue;
     if (is_sparse(tensor)) {
@@ -151,7 +162,8 @@ void Crossing::write_back() {
       continue;
     }
     TensorImpl& impl = *tensor.unsafeGetTensorImpl();
-    if (!is_over(impl.unsafe_storage(), of_base.storage())) {
+    if (on_cpu_ ? !is_cpu_alias(impl.unsafe_storage(), of_base.storage())
+                : !is_over(impl.unsafe_storage(), of_base.storage())) {
       impl.set_storage_keep_dtype(to_mpsx(of_base.storage()));
     }
     if (impl.sizes() != of_base.sizes() || impl.strides() != of_base.strides() ||

@@ -8,6 +8,12 @@ namespace mpsx {
 
 class Crossing {
  public:
+  // With `on_cpu`, the CPU stands in for a base with unified memory. Then new results are copied.
+  explicit Crossing(bool on_cpu = false) : on_cpu_(on_cpu) {}
+
+  c10::DeviceType type() const;
+  c10::Device to_base(c10::Device device) const;
+
   // A base tensor over the same memory. It shares the version counter, but not autograd's history.
   at::Tensor to_base(const at::Tensor& tensor, bool is_written = false);
   c10::Storage to_base(const c10::Storage& storage);
@@ -31,6 +37,7 @@ class Crossing {
 
   c10::Storage to_mpsx(const c10::Storage& of_base);
 
+  const bool on_cpu_;
   c10::SmallVector<Alias, 4> aliases_;
   c10::SmallVector<Shared, 4> storages_;
 };

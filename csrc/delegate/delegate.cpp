@@ -8,6 +8,7 @@
 #include "csrc/delegate/base.h"
 #include "csrc/delegate/crossing.h"
 #include "csrc/delegate/overrides.h"
+#include "csrc/delegate/unified.h"
 #include "csrc/runtime/engine.h"
 #include "csrc/runtime/generator.h"
 #include "csrc/runtime/guard.h"
@@ -69,7 +70,10 @@ DispatchKey key_for(DispatchKey layout, c10::DeviceType type) {
 
 class Call {
  public:
-  explicit Call(const c10::FunctionSchema& schema) : schema_(schema) {}
+  Call(const c10::FunctionSchema& schema, bool on_cpu)
+      : schema_(schema), on_cpu_(on_cpu), crossing_(on_cpu) {}
+
+  c10::DeviceType type() const { return crossing_.type(); }
 
   void send(IValue& value, const c10::Argument& argument) {
     if (value.isTensor()) {
@@ -86,9 +90,12 @@ class Call {
     } else if (value.isDevice()) {
       const c10::Device device = value.toDevice();
       leaves_mpsx_ = device.type() != kMpsx;
-      if (!leaves_mpsx_) value = base_device(device);
+      if (!leaves_mpsx_) value = crossing_.to_base(device);
     } else if (value.isGenerator()) {
       value = base_generator(value.toGenerator());
+      if (on_cpu_) value = cpu_generator(value.toGenerator());
+    } else if (on_cpu_ && value.isNone() && argument.name() == "generator") {
+      value = cpu_generator(base().hooks.getDefaultGenerator());
     } else if (value.isStorage()) {
       const c10::Storage storage = value.toStorage();
       TORCH_CHECK(storage.device_type() == kMpsx, schema_.name(),
@@ -143,6 +150,7 @@ class Call {
   }
 
   const c10::FunctionSchema& schema_;
+  const bool on_cpu_;
   Crossing crossing_;
   c10::SmallVector<Tensor, 1> written_foreign_;
   bool leaves_mpsx_ = false;
@@ -152,20 +160,27 @@ class Call {
 
 void delegate(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
   const c10::FunctionSchema& schema = op.schema();
-  RouteLog::record(Route::Delegated, schema.name(), schema.overload_name());
   const auto& arguments = schema.arguments();
   const size_t first = stack->size() - arguments.size();
-  Call call(schema);
-  for (size_t i = 0; i < arguments.size(); ++i) call.send((*stack)[first + i], arguments[i]);
-
   const DispatchKey layout = *std::find_if(std::begin(kLayouts), std::end(kLayouts) - 1,
                                            [&](DispatchKey key) { return keys.has(key); });
+  const UnifiedMemory* unified = base().unified;
+  const bool on_cpu =
+      unified && needs_cpu(op, key_for(layout, base().type), key_for(layout, c10::kCPU),
+                           torch::jit::last(*stack, arguments.size()));
+  RouteLog::record(Route::Delegated, schema.name(), schema.overload_name());
+  if (on_cpu) RouteLog::record(Route::OnCpu, schema.name(), schema.overload_name());
+  if (unified) on_cpu ? unified->wait() : unified->watch();
+
+  Call call(schema, on_cpu);
+  for (size_t i = 0; i < arguments.size(); ++i) call.send((*stack)[first + i], arguments[i]);
+
   try {
     const BaseScope scope;
     // Autograd must never record an alias, and the base's autocast is not meant for mpsx tensors.
     const c10::impl::ExcludeDispatchKeyGuard below(c10::autograd_dispatch_keyset |
                                                    c10::autocast_dispatch_keyset);
-    op.redispatchBoxed(c10::DispatchKeySet(key_for(layout, base().type)), stack);
+    op.redispatchBoxed(c10::DispatchKeySet(key_for(layout, call.type())), stack);
   } catch (...) {
     call.write_back();
     throw;
@@ -205,6 +220,10 @@ void register_delegate() {
       if (!wanted || has(key_for(layout, kMpsx))) continue;
       handles.push_back(dispatcher.registerImpl(name, key_for(layout, kMpsx), kernel, std::nullopt,
                                                 nullptr, "mpsx"));
+      if (base().unified && layout == DispatchKey::Dense &&
+          has(DispatchKey::CompositeImplicitAutograd)) {
+        decompose_for_cpu(op);
+      }
     }
   }
 }

@@ -51,9 +51,9 @@ string entry_point(Target target, const string& name) {
       return "[[max_total_threads_per_threadgroup(" + std::to_string(kGroupThreads) +
              ")]]\nkernel void " + name + "(" + for_each_slot("device char* b# [[buffer(#)]], ") +
              "constant " + params + "& p [[buffer(" + std::to_string(kBufferSlots) +
-             ")]], uint group [[threadgroup_position_in_grid]], "
-             "uint member [[thread_position_in_threadgroup]]) {\n  threadgroup uint" +
-             words + run("b#", "words, group, member", "p");
+             ")]], uint2 group [[threadgroup_position_in_grid]], "
+             "uint member [[thread_index_in_threadgroup]]) {\n  threadgroup uint" +
+             words + run("b#", "words, group.y, member", "p");
     case Target::Cuda:
       return "extern \"C\" __global__ void __launch_bounds__(mpsx::kGroupThreads) " + name + "(" +
              for_each_slot("char* b#, ") + "const __grid_constant__ " + params +

@@ -5,6 +5,7 @@
 #include "csrc/gpu/cuda/driver.h"
 #include "csrc/gpu/emulator/driver.h"
 #include "csrc/gpu/engine.h"
+#include "csrc/gpu/metal/engine.h"
 #include "csrc/host/engine.h"
 #include "csrc/runtime/allocator.h"
 #include "csrc/runtime/guard.h"
@@ -27,8 +28,11 @@ void start_engine(const std::string& name, int devices, const std::string& nvrtc
       return base().guard.getStreamNativeHandle(base().guard.getStream(base().device(index)));
     };
     current_engine = new gpu::GpuEngine(gpu::make_cuda_driver(nvrtc_path, stream), devices);
+  } else if (name == "metal") {
+    current_engine = gpu::metal::start();
   } else {
-    TORCH_CHECK(name == "host" || name == "emulator", "this build has host, cuda and emulator");
+    TORCH_CHECK(name == "host" || name == "emulator",
+                "the engines are host, metal, cuda and emulator");
     set_base(cpu_base());
     if (name == "host") {
       current_engine = new host::HostEngine;

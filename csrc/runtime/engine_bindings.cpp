@@ -4,6 +4,7 @@
 #include <torch/csrc/Exceptions.h>
 
 #include "csrc/gpu/cuda/nvrtc.h"
+#include "csrc/gpu/metal/engine.h"
 #include "csrc/gpu/source.h"
 #include "csrc/runtime/engine.h"
 
@@ -53,6 +54,10 @@ void bind_engines(pybind11::module_& m) {
   m.def("start_engine", wrap_pybind_function(start_engine));
   m.def("launch_counts", [] { return engine().launch_counts(); });
   bind_kernel_sources(m);
+  m.def("check_metal_kernel", wrap_pybind_function([](const std::string& name) {
+          static const auto& all = *new auto(kernels_by_name("metal"));
+          return gpu::metal::check_kernel(all.at(name));
+        }));
   m.def("device_name", wrap_pybind_function([](int index) { return engine().device_name(index); }));
 }
 

@@ -10,7 +10,8 @@
 
 namespace mpsx {
 
-enum class Route { Native, Delegated, Copied };
+// The last is not a route of its own: it counts again the calls that a GPU engine left to the CPU.
+enum class Route { Native, Delegated, Copied, OnCpu };
 
 class RouteLog {
  public:
@@ -25,12 +26,14 @@ class RouteLog {
   static void record(Route route, std::string_view name, std::string_view overload) {
     if (running_.load(std::memory_order_relaxed)) add_to_all(route, name, overload);
   }
+  // Of this thread's latest native call.
+  static void native_ran_on_cpu();
 
  private:
   static void add_to_all(Route route, std::string_view name, std::string_view overload);
 
   static inline std::atomic<bool> running_ = false;
-  std::array<Counts, 3> counts_;
+  std::array<Counts, 4> counts_;
 };
 
 // For one of the structs in at::_ops.

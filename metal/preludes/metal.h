@@ -3,7 +3,9 @@
 
 #include <metal_stdlib>
 
-// The exact remainders and compensated sums need every rounding where the source has it.
+// The exact remainders and compensated sums need every rounding where the source has it. The first
+// is Apple's spelling, which a compiler too old for it ignores.
+#pragma METAL fp contract(off)
 #pragma clang fp contract(off)
 
 #define MPSX_HAS_DOUBLE 0

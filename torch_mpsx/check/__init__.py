@@ -4,6 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
+from torch_mpsx import device
+from torch_mpsx.check import metal_kernels
 from torch_mpsx.check.report import Report
 from torch_mpsx.check.workers import check_in_workers
 
@@ -46,6 +48,8 @@ def run(options: argparse.Namespace) -> int:
     known = known_differences.reasons()
     reports: list[Report] = []
     failed = 0
+    checks_kernels = device.engine() == "metal" and not options.operators
+    failed_kernels = metal_kernels.check() if checks_kernels else 0
     for report in check_in_workers(names, options.samples, options.jobs):
         reports.append(report)
         unknown = [found for found in report.differences if found.key not in known]
@@ -66,5 +70,5 @@ def run(options: argparse.Namespace) -> int:
         print(table)
         if options.write:
             coverage.write(options.write, table)
-    print(f"{len(reports) - failed} passed, {failed} failed")
-    return 1 if failed else 0
+    print(f"{len(reports) - failed} passed, {failed + failed_kernels} failed")
+    return 1 if failed or failed_kernels else 0

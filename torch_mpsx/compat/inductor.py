@@ -96,9 +96,28 @@ def _retarget(module: GraphModule) -> None:
     module.recompile()
 
 
+def _needs_cpu(node: Node) -> bool:
+    """Whether the Metal engine would leave it to the CPU, which Inductor's code for MPS cannot."""
+    values = [x for x in tree_leaves(node.meta.get("val")) if _is_on_mpsx(x)]
+    if any(x.dtype in (torch.float64, torch.complex128) for x in values):
+        return True
+    if not values or not isinstance(node.target, torch._ops.OpOverload):
+        return False
+    has, keys = node.target.has_kernel_for_dispatch_key, torch._C.DispatchKey
+    is_served = has(keys.MPS) or has(keys.CompositeExplicitAutograd) or opaque.keeps(node.target)
+    return has(keys.CPU) and not is_served
+
+
 def _compile_for_base(
     compile_graph: Function, graph: GraphModule, example_inputs: list[Any], **options: Any
 ) -> Callable[[list[Any]], list[Any]]:
+    nodes = (node for module in _graphs(graph) for node in module.graph.nodes)
+    if _C.base_type() == "mps" and any(map(_needs_cpu, nodes)):
+        from functorch.compile import make_boxed_func
+
+        graph.recompile()
+        uncompiled: Callable[[list[Any]], list[Any]] = make_boxed_func(graph.forward)
+        return uncompiled
     outputs = graph.graph.output_node().args[0]
     ours = [i for i, output in enumerate(tree_leaves(outputs)) if _is_on_mpsx(output)]
     for module in _graphs(graph):

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+import platform
 import sys
 from pathlib import Path
 
@@ -14,7 +15,11 @@ from torch_mpsx import _C
 @functools.cache
 def engine() -> str:
     """The engine's name. The MPSX_ENGINE variable chooses it, when the package is imported."""
-    return os.environ.get("MPSX_ENGINE") or ("cuda" if _nvidia_gpus() else "host")
+    if chosen := os.environ.get("MPSX_ENGINE"):
+        return chosen
+    if (platform.system(), platform.machine()) == ("Darwin", "arm64"):
+        return "metal"
+    return "cuda" if _nvidia_gpus() else "host"
 
 
 def _nvidia_gpus() -> int:

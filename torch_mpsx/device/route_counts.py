@@ -28,10 +28,17 @@ class Routes:
         """Ran the CPU's kernel on a copy."""
         return Counter(self._log.counts(2))
 
+    @property
+    def on_cpu(self) -> Counter[str]:
+        """The native and delegated calls that the Metal engine ran on the CPU, in place."""
+        return Counter(self._log.counts(3))
+
     def __str__(self) -> str:
+        notes = {name: f"  ({n} on the CPU)" for name, n in self.on_cpu.items()}
         rows = [("route", "calls", "operator")]
         for route in ("native", "delegated", "copied"):
-            rows += [(route, str(n), name) for name, n in getattr(self, route).most_common()]
+            counts = getattr(self, route).most_common()
+            rows += [(route, str(n), name + notes.get(name, "")) for name, n in counts]
         return "\n".join(f"{route:<9} {calls:>8}  {name}" for route, calls, name in rows)
 
     __repr__ = __str__
