@@ -212,11 +212,16 @@ void register_delegate() {
         !has(DispatchKey::CompositeExplicitAutogradNonFunctional)) {
       continue;
     }
+    // MPS's own kernel for this view only does what the composite does.
+    if (name.name == "aten::permute" && base().type == c10::kMPS) continue;
     const bool is_device_bound = is_listed(kDeviceBoundComposites, name.name) &&
                                  !has(DispatchKey::CompositeImplicitAutograd);
     for (const DispatchKey layout : kLayouts) {
       const bool is_strided = layout == DispatchKey::Dense || layout == DispatchKey::Quantized;
-      const bool wanted = has(key_for(layout, base().type)) || (is_device_bound && is_strided);
+      // For a sparse or nested tensor, the composite often only raises.
+      const bool cpu_serves = base().unified && !is_strided && has(key_for(layout, c10::kCPU));
+      const bool wanted =
+          has(key_for(layout, base().type)) || cpu_serves || (is_device_bound && is_strided);
       if (!wanted || has(key_for(layout, kMpsx))) continue;
       handles.push_back(dispatcher.registerImpl(name, key_for(layout, kMpsx), kernel, std::nullopt,
                                                 nullptr, "mpsx"));

@@ -109,10 +109,11 @@ bool is_cpu_alias(const c10::Storage& storage, const c10::Storage& of_cpu) {
 c10::Storage bring_to_base(const c10::Storage& of_cpu) {
   if (const c10::Storage* kept = aliased_by(of_cpu)) return *kept;
   const size_t bytes = of_cpu.nbytes();
-  c10::DataPtr data = base().allocator.allocate(bytes);
+  // A ZeroTensor has a size, but no memory.
+  c10::DataPtr data = base().allocator.allocate(of_cpu.data() ? bytes : 0);
   // Another thread may have just freed this buffer, with work still pending on it.
   base().unified->wait();
-  if (bytes > 0) std::memcpy(base().unified->address(data.get()), of_cpu.data(), bytes);
+  if (data) std::memcpy(base().unified->address(data.get()), of_cpu.data(), bytes);
   return {c10::Storage::use_byte_size_t(), bytes, std::move(data), &base().allocator, true};
 }
 

@@ -27,7 +27,9 @@ def mps_operators():
         delegate = entry.get("structured_delegate")
         return "MPS" in keys or (delegate and has_kernel(entries[delegate]))
 
-    return sorted({name for name, entry in entries.items() if has_kernel(entry)} | {*UNLISTED})
+    # The double has no sparse tensors.
+    dense = {name for name, entry in entries.items() if has_kernel(entry) and "sparse" not in name}
+    return sorted({*dense, *UNLISTED})
 
 
 def with_includes(path):

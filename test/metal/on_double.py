@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import re
 import threading
 
@@ -151,6 +152,7 @@ def test_a_composite_that_mps_replaces_keeps_its_gradient_on_the_cpu(call, dtype
 
 def test_the_cpu_works_in_place_and_a_result_is_allocated_once():
     values = torch.ones(1 << 16, dtype=torch.float64, device="mpsx")
+    gc.collect()
     view, handle, before = values[1:], values.data_ptr(), torch.mpsx.memory_allocated()
     torch.mpsx.reset_peak_memory_stats()
     with torch.profiler.profile(profile_memory=True) as profile:
@@ -160,6 +162,27 @@ def test_the_cpu_works_in_place_and_a_result_is_allocated_once():
     result = values.cumsum(0)
     assert torch.mpsx.max_memory_allocated() == before + values.nbytes
     assert result[-1].item() == -len(values)
+
+
+def test_gradcheck_in_both_modes_which_makes_zero_tensors():
+    values = mpsx([1.0, 2.0], dtype=torch.float64, requires_grad=True)
+    scale = values.detach().clone()
+    assert torch.autograd.gradcheck(lambda x: x.sin() * scale, values, check_forward_ad=True)
+
+
+def test_a_view_of_doubles_takes_no_route_and_no_wait():
+    values = mpsx(SQUARE.double())
+    pending(SQUARE)
+    with waiting(0), torch.mpsx.routes() as seen:
+        values.permute(1, 0)[1:].unsqueeze(0)
+    assert not seen.delegated
+
+
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr])
+def test_sparse_doubles(layout):
+    ours = mpsx(SQUARE.double()).to_sparse(layout=layout)
+    assert_same(ours @ mpsx(SQUARE.double()), SQUARE.double() @ SQUARE.double())
+    assert torch.equal(ours.cpu().to_dense(), SQUARE.double())
 
 
 def test_the_cpu_may_grow_an_output():

@@ -14,7 +14,7 @@ from helpers import run_python
 from torch_mpsx import _C
 
 HERE = Path(__file__).parent
-SHARE = int(os.environ.get("METAL_SHARE", 13))
+SHARE = int(os.environ.get("METAL_SHARE", 23))
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +30,13 @@ def python():
 
 def test_the_engines_own_behaviour(python):
     assert " passed" in python(None, "-m", "pytest", "-q", "-n2", HERE / "on_double.py")
+
+
+def test_the_device_contract(python):
+    files = [
+        HERE.parent / f"device/test_{name}.py" for name in ("copies", "serialization", "views")
+    ]
+    assert " passed" in python(None, "-m", "pytest", "-q", *files)
 
 
 def test_kernels_agree_with_the_host_engine(python):
@@ -52,5 +59,5 @@ def test_opinfo_agrees_with_the_cpu(python):
     native = ["sum", "nansum", "argmin", "div", "remainder", "_segment_reduce", "item"]
     # MPS's own, one that it lacks, a gap in its dtypes, and composites that it replaces.
     delegated = ["cat", "sort", "index_select", "take", "linalg.inv", "linalg.svdvals", "resize_"]
-    share = ["--samples", 2, *native, *delegated] if SHARE > 1 else []
-    assert " passed, 0 failed" in python(None, "-m", "torch_mpsx", "check", *share)
+    options = ["--samples", 2] * (SHARE > 1) + native + delegated
+    assert " passed, 0 failed" in python(None, "-m", "torch_mpsx", "check", *options)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
+from torch._functorch.aot_autograd import make_boxed_func
 from torch._subclasses import FakeTensor
 from torch.fx import GraphModule, Node
 from torch.utils._pytree import tree_leaves, tree_map_only
@@ -113,10 +114,8 @@ def _compile_for_base(
 ) -> Callable[[list[Any]], list[Any]]:
     nodes = (node for module in _graphs(graph) for node in module.graph.nodes)
     if _C.base_type() == "mps" and any(map(_needs_cpu, nodes)):
-        from functorch.compile import make_boxed_func
-
         graph.recompile()
-        uncompiled: Callable[[list[Any]], list[Any]] = make_boxed_func(graph.forward)
+        uncompiled: Callable[[list[Any]], list[Any]] = make_boxed_func(graph)
         return uncompiled
     outputs = graph.graph.output_node().args[0]
     ours = [i for i, output in enumerate(tree_leaves(outputs)) if _is_on_mpsx(output)]

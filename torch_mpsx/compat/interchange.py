@@ -33,6 +33,11 @@ def _reduce_tensor(original: Function, tensor: torch.Tensor, protocol: int) -> A
     """torch saves a sparse tensor as a CPU one to be moved, in the old format before it is read."""
     if tensor.device.type != "mpsx" or tensor.layout in (torch.strided, torch.jagged):
         return original(tensor, protocol)
+    if _C.base_type() == "mps":
+        # MPS lacks some layouts and dtypes.
+        rebuild, (layout, parts) = original(tensor.detach().cpu(), protocol)
+        moved = (x.to(tensor.device) if isinstance(x, torch.Tensor) else x for x in parts)
+        return rebuild, (layout, tuple(moved))
     rebuild, (layout, parts) = original(_C.to_base([tensor])[0], protocol)
     return rebuild, (layout, tuple(_C.to_mpsx(parts)))
 

@@ -41,7 +41,7 @@ Tensor over(Storage storage, const Tensor& like) {
 }
 
 c10::DataPtr upload(const Storage& of_cpu) {
-  c10::DataPtr data = allocate(of_cpu.nbytes());
+  c10::DataPtr data = allocate(of_cpu.data() ? of_cpu.nbytes() : 0);
   claim_buffer(data.get());
   if (data) std::memcpy(gpu_address(data.get()), of_cpu.data(), of_cpu.nbytes());
   return data;
