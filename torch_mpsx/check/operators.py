@@ -37,9 +37,9 @@ NATIVE = {
 FASTER = {
     **{name: name for name in ("mean", "var", "std", "amin", "amax", "min", "max", "any", "all")},
     **{name: name for name in ("count_nonzero", "eq", "ne", "lt", "le", "gt", "ge", "isnan")},
-    **{name: name for name in ("logical_not", "bitwise_not", "where", "masked_fill", "clamp")},
+    **{name: name for name in ("logical_not", "bitwise_not", "where", "masked_fill")},
     **{name: name for name in ("minimum", "maximum", "fill", "gather", "index_select")},
-    **{name: name for name in ("index_add", "scatter_add", "native_dropout_backward")},
+    **{name: name for name in ("scatter_add", "native_dropout_backward")},
     **{f"scatter_reduce.{kind}": "scatter_reduce" for kind in ("sum", "amin", "amax")},
     "nn.functional.relu": "relu",
     "nn.functional.dropout": "native_dropout",
