@@ -31,6 +31,9 @@ constexpr std::string_view kDeviceBoundComposites[] = {
     "aten::copy_",          "aten::convolution", "aten::_convolution", "aten::convolution_backward",
     "aten::conj_physical_", "aten::addr_",       "aten::mode"};
 
+// MPS's own kernel for the first only makes the same view, and for the second has no gradient.
+constexpr std::string_view kBetterAsComposites[] = {"aten::permute", "aten::_fused_rms_norm"};
+
 // Arguments that may stay on the CPU, as they may with CUDA. An empty name matches any.
 constexpr std::pair<std::string_view, std::string_view> kCpuArguments[] = {
     {"", "batch_sizes"},
@@ -212,8 +215,7 @@ void register_delegate() {
         !has(DispatchKey::CompositeExplicitAutogradNonFunctional)) {
       continue;
     }
-    // MPS's own kernel for this view only does what the composite does.
-    if (name.name == "aten::permute" && base().type == c10::kMPS) continue;
+    if (base().type == c10::kMPS && is_listed(kBetterAsComposites, name.name)) continue;
     const bool is_device_bound = is_listed(kDeviceBoundComposites, name.name) &&
                                  !has(DispatchKey::CompositeImplicitAutograd);
     for (const DispatchKey layout : kLayouts) {

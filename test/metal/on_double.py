@@ -139,11 +139,11 @@ def test_every_gap_names_an_operator():
     [
         (lambda x: F.linear(x, x), torch.float64),
         (lambda x: F.max_pool2d(x[None], 2), torch.float64),
-        (lambda x: F.rms_norm(x, (4,)), torch.float64),
+        (lambda x: F.rms_norm(x, (4,)), torch.float32),
         (lambda x: torch.linalg.svd(x).S, torch.float32),
     ],
 )
-def test_a_composite_that_mps_replaces_keeps_its_gradient_on_the_cpu(call, dtype):
+def test_a_composite_that_mps_replaces_keeps_its_gradient(call, dtype):
     def gradient(x):
         return torch.autograd.grad(call(x.requires_grad_()).square().sum(), x)[0]
 

@@ -59,5 +59,7 @@ def test_opinfo_agrees_with_the_cpu(python):
     native = ["sum", "nansum", "argmin", "div", "remainder", "_segment_reduce", "item"]
     # MPS's own, one that it lacks, a gap in its dtypes, and composites that it replaces.
     delegated = ["cat", "sort", "index_select", "take", "linalg.inv", "linalg.svdvals", "resize_"]
+    # Only its shapes can agree.
+    delegated.append("geometric")
     options = ["--samples", 2] * (SHARE > 1) + native + delegated
     assert " passed, 0 failed" in python(None, "-m", "torch_mpsx", "check", *options)

@@ -9,7 +9,7 @@ import torch
 from torch.testing._internal.opinfo.core import OpInfo, SampleInput
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from torch_mpsx import _C
+from torch_mpsx import _C, device
 from torch_mpsx.check.compare import Mismatch, compare, compare_rounded, copy_to_cpu
 
 DEVICE = "mpsx:0"
@@ -23,6 +23,13 @@ Call = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
 
 def _tensors(tree: Any) -> list[torch.Tensor]:
     return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
+
+
+@functools.cache
+def _draws(operator: str) -> bool:
+    name, _, overload = operator.partition(".")
+    arguments = torch._C._get_schema(name, overload).arguments
+    return name == "aten::native_dropout" or any(arg.name == "generator" for arg in arguments)
 
 
 def _run_both(entry: OpInfo, call: Call, sample: SampleInput) -> bool:
@@ -48,12 +55,14 @@ def _run_both(entry: OpInfo, call: Call, sample: SampleInput) -> bool:
             compare_rounded(got, exact())
             return True
         raise Mismatch(f"no error, but the CPU raises {refusal!r}") from None
-    # Only a CPU base draws the same random numbers.
-    is_comparable = not entry.has_nondeterministic_output and (
-        _C.base_type() == "cpu" or torch.equal(torch.get_rng_state(), state)
-    )
+    has_drawn = not torch.equal(torch.get_rng_state(), state)
     torch.set_rng_state(state)
-    got = call(*ours)
+    with device.routes() as seen:
+        got = call(*ours)
+    # Only a CPU base draws the same random numbers. Most random entries put the state back.
+    is_comparable = not entry.has_nondeterministic_output and (
+        _C.base_type() == "cpu" or not (has_drawn or any(map(_draws, seen.delegated)))
+    )
     is_on_device = any(tensor.device.type == "mpsx" for tensor in _tensors(ours))
     target = sample.kwargs.get("device") or (DEVICE if is_on_device else None)
     if target and any(x.device.type != torch.device(target).type for x in _tensors(got)):
