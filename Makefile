@@ -36,18 +36,21 @@ test: build $(VENV)/.extra-test $(VENV)/.extra-libraries
 	$(PYTEST) -n $(JOBS) --dist loadfile --ignore test/metal
 
 test-emulator: build $(VENV)/.extra-test
-	MPSX_ENGINE=emulator $(PYTEST) -n $(JOBS) -m 'not slow' $(KERNEL_TESTS)
+	MPSX_ENGINE=emulator EXAMPLES=15 $(PYTEST) -n $(JOBS) -m 'not slow' test/kernels
+	MPSX_ENGINE=emulator $(BIN)/python -m torch_mpsx check --samples 3
 
 # The instruction sets that this CPU has but would not choose.
 test-isas: build $(VENV)/.extra-test
 	for isa in avx2 sse2; do \
 	  export MPSX_HOST_ISA=$$isa; $(BIN)/python -c 'import torch_mpsx' 2>/dev/null || continue; \
-	  $(PYTEST) -n $(JOBS) -m 'not slow' test/kernels || exit; \
+	  EXAMPLES=40 $(PYTEST) -n $(JOBS) -m 'not slow' test/kernels || exit; \
 	done
 
 sanitize: $(VENV)/.base $(VENV)/.extra-test
-	$(BIN)/python tools/sanitize.py -q -n $(JOBS) -m 'not slow' test/kernels test/device/test_memory.py test/device/test_delegation.py
-	MPSX_ENGINE=emulator $(BIN)/python tools/sanitize.py -q -n $(JOBS) test/kernels/test_gpu_strategies.py test/kernels/test_segment_reduce.py -k 'strategy or bad_bounds or float32 and example'
+	EXAMPLES=25 $(BIN)/python tools/sanitize.py -q -n $(JOBS) -m 'not slow' test/kernels \
+	  test/device/test_memory.py test/device/test_delegation.py
+	MPSX_ENGINE=emulator $(BIN)/python tools/sanitize.py -q -n $(JOBS) -k 'strateg or bad_bounds' \
+	  test/kernels
 
 lint: $(VENV)/.extra-lint $(VENV)/.extra-libraries $(VENV)/.extra-bench
 	$(BIN)/ruff check .

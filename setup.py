@@ -10,7 +10,7 @@ sys.path.insert(0, str(Path(__file__).parent / "tools"))
 from native_build import ROOT, Build, installed_torch, torch_version
 
 
-class BuildWithNinja(build_ext):
+class BuildWithNinja(build_ext):  # type: ignore[misc]
     def run(self) -> None:
         Build().install((ROOT if self.inplace else Path(self.build_lib)) / "torch_mpsx")
 

@@ -93,7 +93,7 @@ class Build:
             "-iquote",
             str(ROOT / "csrc"),
             "-Wno-missing-field-initializers",
-            "-O1" if self.sanitize else "-O2",
+            "-O0" if self.sanitize else "-O2",
         ]
         torch_include = self.torch_dir / "include"
         python_include = sysconfig.get_path("include")

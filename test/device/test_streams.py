@@ -42,6 +42,7 @@ def test_a_bad_index_is_refused_at_once(use):
     assert torch.mpsx.current_device() == 0
 
 
+@pytest.mark.skipif(torch.mpsx.engine() == "metal", reason="MPS has one stream")
 def test_the_current_stream_follows_with_blocks():
     default, side = torch.mpsx.current_stream(), torch.mpsx.Stream()
     assert default == torch.mpsx.default_stream() != side

@@ -3,7 +3,7 @@
 import itertools
 import math
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -108,15 +108,17 @@ def _elementwise(rng: random.Random) -> Iterator[Case]:
         return partial(ELEMENTWISE[name], *operands, *([] if scalar is None else [scalar]))
 
     divisors = ("scalar", "tensor")
-    table = [
+    table: list[tuple[str, Sequence[str], Sequence[torch.dtype], Sequence[str]]] = [
         ("division", ("floor", "trunc"), (float32, bfloat16, int32, int64), divisors),
         ("division", ("remainder",), (float32, float64, int64), divisors),
         ("division", ("fmod", "div"), (float32,), divisors),
         ("arithmetic", ("add",), (float32, bfloat16, int64), ("tensor",)),
         ("arithmetic", ("mul",), (float32,), ("scalar", "row", "short-row", "transposed")),
     ]
-    for family, *choices in table:
-        for name, dtype, layout, (size, nbytes) in itertools.product(*choices, SIZES.items()):
+    for family, names, dtypes, layouts in table:
+        for name, dtype, layout, (size, nbytes) in itertools.product(
+            names, dtypes, layouts, SIZES.items()
+        ):
             width = rng.randrange(3, 9) if layout == "short-row" else rng.randrange(300, 1500)
             shape = (nbytes // dtype.itemsize // width, width)
             scalar = rng.randrange(3, 1000) if layout == "scalar" else None

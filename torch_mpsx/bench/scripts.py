@@ -12,8 +12,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from torch_mpsx.bench.programs.workloads import WORKLOADS
 from torch_mpsx.bench.timing import STOCK
-from torch_mpsx.bench.workloads import WORKLOADS
 
 HERE = Path(__file__).parent
 CONTENDERS = {"mpsx": ("mpsx", "eager"), "stock": (STOCK, "eager"), "compile": (STOCK, "compile")}
@@ -35,7 +35,7 @@ def _run_one(*arguments: str) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as cache:
         paths = [str(HERE.parent.parent), *filter(None, [os.environ.get("PYTHONPATH")])]
         done = subprocess.run(
-            [sys.executable, HERE / "script_runner.py", *arguments],
+            [sys.executable, HERE / "programs" / "runner.py", *arguments],
             env=os.environ
             | {"TORCHINDUCTOR_CACHE_DIR": cache, "PYTHONPATH": os.pathsep.join(paths)},
             capture_output=True,

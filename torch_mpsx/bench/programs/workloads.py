@@ -152,7 +152,7 @@ def timestamps(device: str, large: bool, wrap: Wrap) -> Step:
 def generation(device: str, large: bool, wrap: Wrap) -> Step:
     from transformers import GPT2Config, GPT2LMHeadModel
 
-    shape = (
+    shape: dict[str, Any] = (
         {"n_layer": 6} if large else {"n_layer": 2, "n_embd": 128, "n_head": 4, "vocab_size": 5000}
     )
     model: Any = GPT2LMHeadModel(GPT2Config(**shape, bos_token_id=0, eos_token_id=0))

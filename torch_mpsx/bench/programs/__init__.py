@@ -1,0 +1,1 @@
+"""The whole programs. They have a folder to themselves, since it goes on their sys.path."""
