@@ -55,8 +55,9 @@ string entry_point(Target target, const string& name) {
              "uint member [[thread_index_in_threadgroup]]) {\n  threadgroup uint" +
              words + run("b#", "words, group.y, member", "p");
     case Target::Cuda:
-      return "extern \"C\" __global__ void __launch_bounds__(mpsx::kGroupThreads) " + name + "(" +
-             for_each_slot("char* b#, ") + "const __grid_constant__ " + params +
+      // With no least number of groups, ptxas spills a register or two to fit one more.
+      return "extern \"C\" __global__ void __launch_bounds__(mpsx::kGroupThreads, 1) " + name +
+             "(" + for_each_slot("char* b#, ") + "const __grid_constant__ " + params +
              " p) {\n  __shared__ unsigned" + words +
              run("b#", "words, blockIdx.x, threadIdx.x", "p");
     case Target::Emulator:

@@ -14,10 +14,30 @@ namespace {
 constexpr int64_t kDirectTileElements = 8192;
 // Staged operands share the L1 cache.
 constexpr int64_t kStagedTileBytes = 8192;
+// A smaller tile is mostly overhead.
+constexpr int64_t kMinPlaneElements = 32;
 // A transposed operand is read in tiles this wide, so that its cache lines are used whole.
 constexpr int64_t kTransposedColumns = 64;
 
 constexpr int kOut = ElementwisePlan::kOut, kOperands = ElementwisePlan::kOperands;
+
+// The dimension that tiles should take their rows from.
+int best_rows(const ElementwisePlan& plan) {
+  const Dims<kOperands>& dims = plan.dims;
+  int rows = 1;
+  for (int k = 1; k <= inputs_of(plan.op); ++k) {
+    if (dims[0].stride[k] <= 1) continue;
+    // A transposed input is read along its own innermost dimension.
+    for (int d = 2; d < dims.rank(); ++d) {
+      if (is_inner(dims[d].stride[k], dims[rows].stride[k])) rows = d;
+    }
+  }
+  for (int d = 1; d < dims.rank(); ++d) {
+    if (dims[0].size * dims[rows].size < kMinPlaneElements && dims[d].size > dims[rows].size)
+      rows = d;
+  }
+  return rows;
+}
 
 class ElementwiseJob {
  public:
@@ -148,14 +168,25 @@ class ElementwiseJob {
   Immediate wide_[kOperands];
 };
 
-}  // namespace
-
-Fault HostEngine::run(const ElementwisePlan& plan) {
+Fault run_arranged(const ElementwisePlan& plan) {
   const ElementwiseJob job(plan);
   // One divisor for all is checked by each tile before it writes.
   const bool looks_first =
       divides_integers(plan.op) && plan.preserves_output && plan.varies(ElementwisePlan::kRight);
   return (looks_first && job.run(true)) || job.run(false) ? Fault::ZeroDivisor : Fault::None;
+}
+
+}  // namespace
+
+Fault HostEngine::run(const ElementwisePlan& plan) {
+  if (const int rows = plan.dims.rank() > 2 ? best_rows(plan) : 1; rows != 1) {
+    ElementwisePlan arranged = plan;
+    arranged.dims = {};
+    for (int d = 0; d < plan.dims.rank(); ++d)
+      arranged.dims.push(plan.dims[d == 1 ? rows : d == rows ? 1 : d]);
+    return run_arranged(arranged);
+  }
+  return run_arranged(plan);
 }
 
 }  // namespace mpsx::host

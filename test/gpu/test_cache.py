@@ -9,7 +9,7 @@ from helpers import run_python
 
 SCRIPT = """
 import torch, torch_mpsx
-x = torch.ones(64, device="mpsx")
+x = torch.ones(64).to("mpsx")
 print(x.sum().item(), x.sum().item(), (x + x)[0].item())
 """
 

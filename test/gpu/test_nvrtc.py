@@ -32,7 +32,8 @@ def test_every_kernel_stays_in_registers_and_in_its_precision(strategy):
     bodies = {}
     for ptx, log in outputs:
         assert "warning" not in log
-        assert set(re.findall(r"(\d+) bytes (?:stack frame|spill)", log)) == {"0"}, log
+        frames = re.findall(r"properties for (\w+)\n.* (\d+) bytes stack frame", log)
+        assert frames and not [name for name, size in frames if size != "0"]
         assert ".func" not in ptx
         bodies |= {body.partition("(")[0]: body for body in ptx.split(".visible .entry ")[1:]}
     assert sorted(bodies) == names

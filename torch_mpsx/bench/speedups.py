@@ -104,7 +104,9 @@ def _dense(rows: int, width: int) -> tuple[Tensor, ...]:
 
 def _indexed(count: int, width: int) -> tuple[Tensor, ...]:
     rows = count // 10 + 1
-    return torch.rand(rows, width), (torch.rand(count) ** 2 * rows).long(), torch.rand(count, width)
+    # Whole numbers, so that a sum is the same in any order.
+    table, source = (torch.randint(8, (size, width)).float() for size in (rows, count))
+    return table, (torch.rand(count) ** 2 * rows).long(), source
 
 
 def _factors(shape: tuple[int, ...], order: str) -> tuple[Tensor, ...]:

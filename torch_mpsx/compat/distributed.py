@@ -1,6 +1,9 @@
 """Gives mpsx tensors the communication backend of the base, in every process group."""
 
+import atexit
+import functools
 import sys
+import time
 from typing import Any
 
 import torch
@@ -22,6 +25,13 @@ def install() -> None:
         _adapt_process_groups(torch.distributed.distributed_c10d)
 
 
+@functools.cache
+def _let_gloo_finish_at_exit() -> None:
+    """Its threads free a finished collective later, and need the GIL to do it. One that asks for
+    the GIL after Python has begun to shut down aborts the process."""
+    atexit.register(time.sleep, 0.1)
+
+
 def _adapt_process_groups(c10d: Any) -> None:
     defaults = c10d.Backend.default_device_backend_map
     defaults["mpsx"] = defaults[carrier()]
@@ -29,6 +39,7 @@ def _adapt_process_groups(c10d: Any) -> None:
     @wraps(c10d.BackendConfig, "__init__")
     def _(original: Function, config: Any, backend: str) -> None:
         original(config, backend)
+        _let_gloo_finish_at_exit()
         backends = config.device_backend_map
         if shared := backends.get("mpsx") or backends.get(carrier()):
             backends.setdefault(carrier(), shared)
