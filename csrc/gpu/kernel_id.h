@@ -11,14 +11,16 @@ namespace mpsx::gpu {
 
 // `Wide` means 64-bit indexing. The `Mixed` ones have that too, and operands of any dtype; only
 // their `Doubles` forms take the double-precision ones.
-#define MPSX_STRATEGIES(X)                                                                        \
-  X(MapVectors)                                                                                   \
-  X(MapVectorsWide)                                                                               \
-  X(MapElements) X(MapMixed) X(MapMixedDoubles) X(Rows) X(RowsWide) X(ShortRows) X(Columns)       \
-      X(ColumnsWide) X(NarrowColumns) X(RowsMixed) X(RowsMixedDoubles) X(ColumnsMixed)            \
-          X(ColumnsMixedDoubles) X(JoinSplits) X(JoinSplitsWide) X(SegmentRows) X(SegmentColumns) \
-              X(SegmentElements) X(JoinPieces) X(GatherVectors) X(GatherElements) X(Scatter)      \
-                  X(CheckIndices) X(SumLengths) X(ScanLengths) X(CopyOffsets) X(FindOwners)
+// clang-format off
+#define MPSX_STRATEGIES(X)                                                      \
+  X(MapVectors) X(MapVectorsWide) X(MapElements) X(MapMixed) X(MapMixedDoubles) \
+  X(Rows) X(RowsWide) X(ShortRows) X(Columns) X(ColumnsWide) X(NarrowColumns)   \
+  X(RowsMixed) X(RowsMixedDoubles) X(ColumnsMixed) X(ColumnsMixedDoubles)       \
+  X(JoinSplits) X(JoinSplitsWide)                                               \
+  X(SegmentRows) X(SegmentColumns) X(SegmentElements) X(JoinPieces)             \
+  X(GatherVectors) X(GatherElements) X(Scatter)                                 \
+  X(CheckIndices) X(SumLengths) X(ScanLengths) X(CopyOffsets) X(FindOwners)
+// clang-format on
 
 enum class Strategy : uint8_t {
 #define X(name) name,

@@ -118,7 +118,8 @@ bool Elementwise::set_up_simply(Result result) {
             ? c10::canCast(input->scalar_type(), common_)
             : (input->scalar_type() == common_ || (result == kMasked && input == inputs_.back())) &&
                   input->device() == first.device() && input->sizes() == first.sizes() &&
-                  input->is_contiguous() && !(has_out_ && input->is_alias_of(first) && !input->is_same(first));
+                  input->is_contiguous() &&
+                  !(has_out_ && input->is_alias_of(first) && !input->is_same(first));
     if (!is_simple) return false;
   }
   if (!has_out_)
