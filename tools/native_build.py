@@ -143,7 +143,7 @@ class Build:
         return found
 
     def loop_flags(self) -> list[str]:
-        return ARITHMETIC + ["-O3"] * (not self.sanitize)
+        return [*ARITHMETIC, "-O1" if self.sanitize else "-O3"]
 
     def ninja_file(self) -> str:
         def words(arguments: list[str]) -> str:
