@@ -11,7 +11,7 @@ namespace {
 // The thresholds were set with the `division` and `arithmetic` families of `bench`.
 
 // Tiles that need no staging only have to be small enough to share among threads.
-constexpr int64_t kDirectTileElements = 8192;
+constexpr int64_t kMinDirectElements = 8192, kMaxDirectElements = 65536, kTilesPerThread = 8;
 // Staged operands share the L1 cache.
 constexpr int64_t kStagedTileBytes = 8192;
 // A smaller tile is mostly overhead.
@@ -74,7 +74,9 @@ class ElementwiseJob {
   bool run(bool dry) const {
     const int64_t staged_elements = std::min(
         kMaxStagedElements, kStagedTileBytes * (transposes_ ? 2 : 1) / size_of(plan_.dtype));
-    const int64_t area = stages_ ? staged_elements : kDirectTileElements;
+    const int64_t share = elements_ / (kTilesPerThread * threads_for(elements_)) / 1024 * 1024;
+    const int64_t area =
+        stages_ ? staged_elements : std::clamp(share, kMinDirectElements, kMaxDirectElements);
     if (elements_ <= area && plan_.dims.rank() <= 2) {
       constexpr int64_t kStart[kOperands] = {};
       return run_tile(kStart, columns_.size, rows_.size, 1, dry);
@@ -130,6 +132,12 @@ class ElementwiseJob {
   bool run_tile(const int64_t* offset, int64_t columns, int64_t rows, int64_t planes,
                 bool dry) const {
     const Window out = window(kOut, offset, columns, rows);
+    // Staging would only copy it twice more.
+    if (plan_.op == ElementwiseOp::Copy && stages_ && !transposes_ &&
+        plan_.operands[1].dtype == out.dtype) {
+      copy(out, window(1, offset, columns, rows));
+      return false;
+    }
     const int64_t size = size_of(plan_.dtype);
     ElementwiseTile tile = {
         .out = dry             ? nullptr

@@ -20,6 +20,8 @@ constexpr int64_t kMinSharedRowBytes = 2048;
 // Otherwise they share a table in blocks of 2^this bytes, if it has enough of them.
 constexpr int kOwnedBlockBits = 10;
 constexpr int64_t kMinOwnedBlocks = 64;
+// Every owner reads every index, which single elements repay only if they miss the cache.
+constexpr int64_t kMinBlocksForElements = 1024;
 // A smaller table is in the cache.
 constexpr int64_t kMinPrefetchedBytes = 512 << 10;
 
@@ -133,8 +135,10 @@ Fault HostEngine::run(const IndexPlan& plan) {
     });
     return Fault::None;
   }
-  const bool is_large = plan.choices * plan.stride * size >> kOwnedBlockBits >= kMinOwnedBlocks;
-  const int64_t owners = is_large ? threads : 1;
+  const int64_t blocks = plan.choices * plan.stride * size >> kOwnedBlockBits;
+  const bool has_rows = plan.dims[0].stride[kIndex] == 0;
+  const int64_t owners =
+      blocks >= (has_rows ? kMinOwnedBlocks : kMinBlocksForElements) ? threads : 1;
   parallel_for(owners, owners, [&](int64_t begin, int64_t end) {
     for (int64_t owner = begin; owner < end; ++owner) run_part(plan, bypass_cache, owner, owners);
   });

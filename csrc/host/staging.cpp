@@ -61,6 +61,8 @@ Strided dense_like(const Window& window, const void* data) {
 
 }  // namespace
 
+void copy(const Window& to, const Window& from) { copy(strided(to), strided(from), to); }
+
 void copy_to_rows(void* rows, int64_t row_stride, Window from) {
   Strided to = {static_cast<char*>(rows), row_stride, 1};
   const int64_t size = size_of(from.dtype);

@@ -35,6 +35,7 @@ constexpr bool same_bits(DType a, DType b) {
 }
 
 void cast(void* to, DType to_dtype, const void* from, DType from_dtype, int64_t count);
+void copy(const Window& to, const Window& from);
 void copy_to_rows(void* rows, int64_t row_stride, Window from);
 // These take at most kMaxStagedElements.
 void gather(void* dense, DType dtype, const Window& from);

@@ -80,6 +80,8 @@ def _elements(arguments: Arguments) -> int:
 
 def _sizes(entry: Any) -> dict[str, Arguments]:
     supported = entry.supported_dtypes("cpu")
+    if not supported:
+        return {}
     dtype = next(d for d in (torch.float32, torch.int64, *supported) if d in supported)
     samples = itertools.islice(entry.sample_inputs("cpu", dtype), SAMPLES_TRIED)
     every = [((sample.input, *sample.args), sample.kwargs) for sample in samples]

@@ -9,7 +9,14 @@ void cast_plain(void* to, const void* from, int64_t count) {
   using Source = std::conditional_t<std::is_same_v<From, bool>, unsigned char, From>;
   To* __restrict results = static_cast<To*>(to);
   const Source* __restrict inputs = static_cast<const Source*>(from);
-  for (int64_t i = 0; i < count; ++i) results[i] = cast<To>(From(inputs[i]));
+  for (int64_t i = 0; i < count; ++i) {
+    // By way of a bool, GCC would not vectorise it.
+    if constexpr (std::is_same_v<From, bool>) {
+      results[i] = cast<To>(inputs[i] > 1 ? Source(1) : inputs[i]);
+    } else {
+      results[i] = cast<To>(inputs[i]);
+    }
+  }
 }
 
 template <typename To, typename From, int Parts>

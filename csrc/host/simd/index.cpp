@@ -56,8 +56,10 @@ MPSX_KERNEL void scatter_rows(const Rows& shared) {
   using T = std::conditional_t<std::is_same_v<Op, Add>, typename Wrapping<Stored>::type, Stored>;
   using V = Vec<T>;
   const Rows rows = shared;  // A copy cannot alias the table.
+  using Short = Vec<T, 16 / sizeof(T)>;
+  // In a vector, a choice is no branch to mispredict.
   const auto one = [](const char* from, char* to) {
-    write(to, Op::apply(read<T>(from), read<T>(to), T{}));
+    write<T>(to, Op::apply(Short{read<T>(from)}, Short{read<T>(to)}, Short{})[0]);
   };
   if (rows.width == 1) return for_each_row(rows, 1, false, one);
   const bool has_vectors = rows.dense_stride == sizeof(T) && rows.table_stride == sizeof(T);
@@ -68,7 +70,6 @@ MPSX_KERNEL void scatter_rows(const Rows& shared) {
     }
     // Not a masked store: the next row may be this one, and would have to wait for it.
     int64_t i = whole;
-    using Short = Vec<T, 16 / sizeof(T)>;
     for (; has_vectors && i + kLanes<Short> <= rows.width; i += kLanes<Short>) {
       char* at = to + i * sizeof(T);
       write(at, Op::apply(read<Short>(from + i * sizeof(T)), read<Short>(at), Short{}));
