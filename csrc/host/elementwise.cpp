@@ -92,6 +92,13 @@ class ElementwiseJob {
     int64_t width = std::min(columns_.size, area);
     if (transposes_) width = std::min(width, std::max(kTransposedColumns, area / rows_.size));
     const int64_t height = elements_ <= area ? rows_.size : area / width;
+    // Where rows come from an outer dimension, planes interleave, so they are done while cached.
+    if (width == columns_.size && is_inner(planes_.stride[kOut], rows_.stride[kOut])) {
+      const Tiling<kOperands> slices(planes_, 1, rows_, height, plan_.dims, 3);
+      return run_all(slices, [&](const int64_t* offset, int64_t, int64_t rows) {
+        return run_tile(offset, width, rows, 1, dry);
+      });
+    }
     const Tiling<kOperands> tiles(columns_, width, rows_, height, plan_.dims, 2);
     return run_all(tiles, [&](const int64_t* offset, int64_t columns, int64_t rows) {
       return run_tile(offset, columns, rows, 1, dry);

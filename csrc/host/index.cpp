@@ -15,6 +15,8 @@ constexpr int kDense = IndexPlan::kDense, kIndex = IndexPlan::kIndex, kTable = I
 
 // Rows in one call of a kernel; their offsets stay in the L1 cache.
 constexpr int64_t kBlockRows = 512;
+// A run of fewer indices than this is mostly overhead.
+constexpr int64_t kShortRun = 16;
 // Threads share a row only if each gets this much of it.
 constexpr int64_t kMinSharedRowBytes = 2048;
 // Otherwise they share a table in blocks of 2^this bytes, if it has enough of them.
@@ -77,15 +79,19 @@ void run_part(const IndexPlan& plan, bool bypass_cache, int64_t owner = 0, int64
   const Tiling<3> blocks(inner, kBlockRows, outer, std::max<int64_t>(kBlockRows / inner.size, 1),
                          plan.dims, first + 2);
   blocks.for_each(0, blocks.count(), [&](const int64_t* offset, int64_t count, int64_t runs) {
+    // Short runs are walked across, which keeps the order of the updates to each element.
+    const bool across = count < kShortRun && runs > count;
+    const Dim<3> along = across ? outer : inner, next = across ? inner : outer;
+    if (across) std::swap(count, runs);
     for (int64_t r = 0; r < runs; ++r) {
-      const auto start = [&](int k) { return offset[k] + r * outer.stride[k]; };
+      const auto start = [&](int k) { return offset[k] + r * next.stride[k]; };
       const IndexRun run = {address(plan.operands[kIndex], start(kIndex)),
                             count,
-                            inner.stride[kIndex],
+                            along.stride[kIndex],
                             start(kDense) * size,
-                            inner.stride[kDense] * size,
+                            along.stride[kDense] * size,
                             start(kTable) * size,
-                            inner.stride[kTable] * size,
+                            along.stride[kTable] * size,
                             plan.choices,
                             plan.stride * size};
       index_kernels(plan).find_offsets(run, dense_offsets + r * count, table_offsets + r * count);
