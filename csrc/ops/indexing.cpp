@@ -113,7 +113,13 @@ Picking by_only_index(const Tensor& table, const Indices& indices) {
   return {Picking::kSlices, table, dim, is_one ? only : Tensor(), true};
 }
 
+// With many short rows of indices, the sweep of `bench` finds the CPU's gather faster.
+constexpr int64_t kShortRow = 16, kManyIndices = 32768;
+
 Tensor gather(const Tensor& table, int64_t dim, const Tensor& index, bool) {
+  const bool has_short_rows =
+      index.dim() > 1 && index.size(-1) > 1 && index.size(-1) < kShortRow && index.stride(-1) != 0;
+  if (has_short_rows && index.numel() > kManyIndices) return {};
   return Picking(Picking::kElements, table, dim, index).gather();
 }
 

@@ -68,7 +68,16 @@ def at(dim, index):
 
 @given(problems(ALL_DTYPES, picks_slices=False))
 def test_gather(problem):
-    agrees("gather", torch.gather, *problem[:3])
+    table, dim, index, _ = problem
+    on_device = mpsx(table), dim, mpsx(index)
+    has_short_rows = index.dim() > 1 and 1 < index.shape[-1] < 16 and index.stride(-1) != 0
+    is_ours = torch.mpsx.engine() in ("host", "emulator")
+    with torch.mpsx.routes() as seen:
+        got = torch.gather(*on_device)
+    assert seen.native["aten::gather"] == (
+        is_ours and not (has_short_rows and index.numel() > 32768)
+    )
+    assert_same(got, table.gather(dim, index.long()))
 
 
 @given(problems(ALL_DTYPES, picks_slices=True), st.sampled_from([(-1,), (1, -1), (-1, 1)]))
