@@ -19,6 +19,7 @@ SHARE = [
     *operators.all_names()[::10],
     *("addr", "conj_physical", "mode", "svd", "native_batch_norm", "nn.functional.batch_norm"),
     *("nn.functional.conv2d", "nn.functional.scaled_dot_product_attention", "sparse.mm.reduce"),
+    "nn.functional.max_pool2d",
 ]
 
 

@@ -49,9 +49,10 @@ class ElementwiseJob {
         rows_(plan.dims[1]),
         planes_(plan.dims[2]),
         elements_(plan.dims.numel()) {
-    // Short rows are staged into one long one, unless the CPU has a cheap partial store.
+    // Short rows are staged into one long one, unless a partly filled vector is cheap.
+    const bool may_waste_lanes = kernels().has_masked_stores && !divides_integers(plan.op);
     const int64_t row_bytes = columns_.size * size_of(plan.dtype);
-    flattens_ = rows_.size > 1 && row_bytes < (kernels().has_masked_stores ? 16 : 64);
+    flattens_ = rows_.size > 1 && row_bytes < (may_waste_lanes ? 16 : 64);
     for (int k = 0; k <= inputs_; ++k) {
       const int64_t along = columns_.stride[k], down = rows_.stride[k];
       const bool is_fixed = k != kOut && along == 0 && (!flattens_ || down == 0);

@@ -15,6 +15,7 @@ class HostEngine final : public Engine {
   Fault run(const SegmentPlan& plan) override;
   Fault run(const IndexPlan& plan) override;
   void run(const MatmulPlan& plan) override;
+  void run(const PoolPlan& plan) override;
   void run(const BernoulliPlan& plan) override;
 
   bool has(Speedup speedup) const override {

@@ -15,6 +15,7 @@ constexpr int kDense = IndexPlan::kDense, kIndex = IndexPlan::kIndex, kTable = I
 
 // Rows in one call of a kernel; their offsets stay in the L1 cache.
 constexpr int64_t kBlockRows = 512;
+constexpr int64_t kDirectElements = 4096;
 // A run of fewer indices than this is mostly overhead.
 constexpr int64_t kShortRun = 16;
 // Threads share a row only if each gets this much of it.
@@ -38,10 +39,37 @@ bool has_bad_index(const IndexPlan& plan) {
   parallel_for(runs.count(), threads_for(dims.numel()), [&](int64_t begin, int64_t end) {
     runs.for_each(begin, end, [&](const int64_t* offset, int64_t count, int64_t) {
       if (index_kernels(plan).has_outside(address(plan.operands[kIndex], offset[0]), count,
-                                          dims[0].stride[0],
-                                          plan.counts_from_end ? -plan.choices : 0, plan.choices)) {
+                                          dims[0].stride[0], plan.lowest_index(), plan.choices)) {
         found = true;
       }
+    });
+  });
+  return found;
+}
+
+// Single elements that are in the cache need no lists of offsets, and no pass to check first.
+bool gathers_directly(const IndexPlan& plan) {
+  const int64_t bytes = plan.choices * plan.stride * size_of(plan.operands[kTable].dtype);
+  return plan.op == IndexOp::Gather && plan.dims[0].stride[kIndex] != 0 &&
+         bytes < kMinPrefetchedBytes;
+}
+
+// Returns whether it met a bad index.
+bool gather_directly(const IndexPlan& plan) {
+  const Dim<3> inner = plan.dims[0], outer = plan.dims[1];
+  const int64_t width = std::min(inner.size, kDirectElements);
+  const Tiling<3> tiles(inner, width, outer, kDirectElements / width, plan.dims, 2);
+  const auto kernel =
+      index_kernels(plan).gather_elements[__builtin_ctzll(size_of(plan.operands[kTable].dtype))];
+  std::atomic<bool> found = false;
+  parallel_for(tiles.count(), threads_for(plan.dims.numel()), [&](int64_t begin, int64_t end) {
+    tiles.for_each(begin, end, [&](const int64_t* offset, int64_t count, int64_t runs) {
+      const auto start = [&](int k) { return address(plan.operands[k], offset[k]); };
+      Elements tile = {start(kDense), start(kIndex),       start(kTable), inner,
+                       outer,         plan.lowest_index(), plan.choices,  plan.stride};
+      tile.inner.size = count;
+      tile.outer.size = runs;
+      if (kernel(tile)) found = true;
     });
   });
   return found;
@@ -131,6 +159,7 @@ IndexPlan part_of(const IndexPlan& plan, int shared, int64_t begin, int64_t end)
 }  // namespace
 
 Fault HostEngine::run(const IndexPlan& plan) {
+  if (gathers_directly(plan)) return gather_directly(plan) ? Fault::IndexOutside : Fault::None;
   if (has_bad_index(plan)) return Fault::IndexOutside;
   const int64_t size = size_of(plan.operands[kTable].dtype),
                 threads = threads_for(plan.dims.numel());

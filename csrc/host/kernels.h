@@ -123,7 +123,18 @@ struct IndexRun {
   int64_t choices, stride;
 };
 
+// Runs of single elements to gather, with strides in elements, by IndexPlan's operands.
+struct Elements {
+  char* dense;
+  const void* indices;
+  const char* table;
+  Dim<3> inner, outer;
+  int64_t lowest, choices, stride;
+};
+
 struct IndexKernels {
+  // By log2 of the element's size. It stops at an index that is outside, and returns true.
+  bool (*gather_elements[5])(const Elements&);
   bool (*has_outside)(const void* indices, int64_t count, int64_t step, int64_t lowest,
                       int64_t choices);
   void (*find_offsets)(const IndexRun&, int64_t* dense, int64_t* table);
@@ -144,6 +155,16 @@ struct Sliver {
 };
 using MatmulKernel = void (*)(const Sliver&);
 
+// Some planes of a PoolPlan. The input is all of it, and the outputs start at plane `begin`.
+struct Pooling {
+  const float* input;
+  int64_t size;
+  int64_t begin, end;
+  PoolPlan::Axis rows, columns;
+  float* values;
+  int64_t* indices;
+};
+
 constexpr int64_t kMaxDraws = 1024;
 
 struct Kernels {
@@ -158,6 +179,7 @@ struct Kernels {
   void (*index[int(IndexOp::kCount)][kDTypeCount])(const Rows&);
   IndexKernels indices[2];              // For int32, then int64.
   MatmulKernel matmul[kSliverRows][4];  // By rows and quarters of a panel, less one; may be null.
+  void (*max_pool[3])(const Pooling&);  // By the stride of the columns; the first takes any.
   void (*draw_below)(Twister&, bool* to, int64_t count, int64_t threshold);
 };
 
@@ -168,7 +190,8 @@ const Kernels& kernels();
 #define MPSX_LOOPS(X, isa) \
   X(isa, cast)             \
   X(isa, transpose)        \
-  X(isa, elementwise) X(isa, reduce) X(isa, segment) X(isa, index) X(isa, matmul) X(isa, random)
+  X(isa, elementwise)      \
+  X(isa, reduce) X(isa, segment) X(isa, index) X(isa, matmul) X(isa, pool) X(isa, random)
 
 #define MPSX_DECLARE(isa, file) void add_##file##_kernels(Kernels&);
 #define MPSX_DECLARE_ISA(isa)   \

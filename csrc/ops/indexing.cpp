@@ -63,7 +63,7 @@ class Picking {
            !table_.is_alias_of(index_);
   }
 
-  // The dense tensor may be larger than `shape`. Returns false, having written nothing, for a bad
+  // The dense tensor may be larger than `shape`. Returns false, with the table as it was, for a bad
   // index.
   bool run(IndexOp op, const Tensor& dense) const {
     IndexPlan plan = {op,
@@ -113,13 +113,7 @@ Picking by_only_index(const Tensor& table, const Indices& indices) {
   return {Picking::kSlices, table, dim, is_one ? only : Tensor(), true};
 }
 
-// With many short rows of indices, the sweep of `bench` finds the CPU's gather faster.
-constexpr int64_t kShortRow = 16, kManyIndices = 32768;
-
 Tensor gather(const Tensor& table, int64_t dim, const Tensor& index, bool) {
-  const bool has_short_rows =
-      index.dim() > 1 && index.size(-1) > 1 && index.size(-1) < kShortRow && index.stride(-1) != 0;
-  if (has_short_rows && index.numel() > kManyIndices) return {};
   return Picking(Picking::kElements, table, dim, index).gather();
 }
 

@@ -39,7 +39,7 @@ constexpr const char* describe(Fault fault) {
 
 // The operators whose kernels are no more right than the base's, and so run only where they have
 // been measured to be faster.
-enum class Speedup { Elementwise, Reductions, Indexing, Matmul, Bernoulli };
+enum class Speedup { Elementwise, Reductions, Indexing, Matmul, Pooling, Bernoulli };
 
 class Engine {
  public:
@@ -53,6 +53,7 @@ class Engine {
   virtual bool has(Speedup speedup) const = 0;
   [[nodiscard]] virtual Fault run(const IndexPlan& plan) = 0;
   virtual void run(const MatmulPlan&) { throw std::logic_error("no matmul kernel"); }
+  virtual void run(const PoolPlan&) { throw std::logic_error("no pooling kernel"); }
   virtual void run(const BernoulliPlan&) { throw std::logic_error("no Bernoulli kernel"); }
 
   // Waits for one element.

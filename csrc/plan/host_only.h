@@ -1,4 +1,4 @@
-// Plans that only the host engine runs. A GPU's base has cuBLAS or MPS, and a parallel generator.
+// Plans that only the host engine runs. They fill gaps that only the CPU base has.
 #pragma once
 
 #include "csrc/plan/operand.h"
@@ -16,6 +16,18 @@ struct MatmulPlan {
   Matrix left, right;
   Operand out;   // Contiguous.
   Operand bias;  // One contiguous row, or no buffer.
+};
+
+// The largest element of each window of contiguous float32 planes, and its int64 place in the
+// plane.
+struct PoolPlan {
+  struct Axis {
+    int size, window, stride, padding, results;
+  };
+
+  Operand input, values, indices;
+  int64_t planes;
+  Axis rows, columns;
 };
 
 // The state of a Mersenne Twister, MT19937.

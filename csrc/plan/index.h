@@ -21,7 +21,7 @@ enum class IndexOp {
 constexpr DTypeSet kScatterDTypes =
     just(DType::Int) | just(DType::Long) | just(DType::Float) | just(DType::Double);
 
-// An engine checks every index before it writes anything.
+// An engine checks every index before it writes to the table.
 struct IndexPlan {
   enum { kDense, kIndex, kTable };
 
@@ -32,6 +32,8 @@ struct IndexPlan {
   int64_t stride = 0;
   bool counts_from_end = false;  // Whether an index may be negative.
   Dims<3> dims;
+
+  int64_t lowest_index() const { return counts_from_end ? -choices : 0; }
 
   // The dimensions along which the index changes.
   Dims<1> index_dims() const {

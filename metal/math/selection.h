@@ -46,14 +46,14 @@ struct LessOrEqual {
 struct Minimum {
   template <typename V>
   static V apply(V a, V b, V) {
-    return choose(Least::beats(b, a), b, a);
+    return choose(is_nan(b), b, choose(b < a, b, a));
   }
 };
 
 struct Maximum {
   template <typename V>
   static V apply(V a, V b, V) {
-    return choose(Greatest::beats(b, a), b, a);
+    return choose(is_nan(b), b, choose(b > a, b, a));
   }
 };
 

@@ -68,16 +68,7 @@ def at(dim, index):
 
 @given(problems(ALL_DTYPES, picks_slices=False))
 def test_gather(problem):
-    table, dim, index, _ = problem
-    on_device = mpsx(table), dim, mpsx(index)
-    has_short_rows = index.dim() > 1 and 1 < index.shape[-1] < 16 and index.stride(-1) != 0
-    is_ours = torch.mpsx.engine() in ("host", "emulator")
-    with torch.mpsx.routes() as seen:
-        got = torch.gather(*on_device)
-    assert seen.native["aten::gather"] == (
-        is_ours and not (has_short_rows and index.numel() > 32768)
-    )
-    assert_same(got, table.gather(dim, index.long()))
+    agrees("gather", torch.gather, *problem[:3])
 
 
 @given(problems(ALL_DTYPES, picks_slices=True), st.sampled_from([(-1,), (1, -1), (-1, 1)]))
@@ -142,6 +133,7 @@ def test_the_host_adds_in_order_with_any_number_of_threads(width):
 
 CALLS = [
     lambda x, i: x[i],
+    lambda x, i: x[:, 0][i],
     lambda x, i: x.index_select(0, i),
     lambda x, i: x.gather(0, i[:, None]),
     lambda x, i: x.scatter_add_(0, i[:, None], x.new_ones(len(i), 1)),

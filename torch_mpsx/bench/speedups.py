@@ -117,6 +117,14 @@ def _factors(shape: tuple[int, ...], order: str) -> tuple[Tensor, ...]:
     )
 
 
+def _images(planes: int, side: int) -> tuple[Tensor, ...]:
+    return (torch.rand(planes // 10, 10, side, side),)
+
+
+def _max_pool(window: tuple[int, int, int], images: Tensor) -> Tensor:
+    return F.max_pool2d(images, *window)
+
+
 def _cases(rng: random.Random) -> Iterator[Case]:
     for (size, count), (low, high) in itertools.product(ELEMENTS.items(), [(3, 9), (300, 1500)]):
         for family, calls in DENSE.items():
@@ -156,6 +164,16 @@ def _cases(rng: random.Random) -> Iterator[Case]:
             f"{order} {'x'.join(map(str, shape))}",
             torch.matmul,
             partial(_factors, shape, order),
+        )
+    for (side, planes), window in itertools.product(
+        [(6, 3000), (25, 300), (110, 2000)], [(2, 2, 0), (3, 2, 1), (3, 1, 1), (4, 3, 0)]
+    ):
+        side += rng.randrange(side // 8 + 1)
+        yield _case(
+            "pooling",
+            f"{planes}x{side}x{side} by {'/'.join(map(str, window))}",
+            partial(_max_pool, window),
+            partial(_images, planes, side),
         )
     for family, calls in TINY.items():
         for name, call in calls.items():

@@ -101,6 +101,34 @@ void find_offsets(const IndexRun& shared, int64_t* __restrict dense, int64_t* __
   }
 }
 
+template <typename Index, int Size>
+MPSX_KERNEL bool gather_elements(const Elements& shared) {
+  const Elements all = shared;  // A copy cannot alias the output.
+  const auto [dense_step, index_step, table_step] = all.inner.stride;
+  const auto [dense_jump, index_jump, table_jump] = all.outer.stride;
+  for (int64_t run = 0; run < all.outer.size; ++run) {
+    char* to = all.dense + run * dense_jump * Size;
+    const Index* indices = static_cast<const Index*>(all.indices) + run * index_jump;
+    const char* from = all.table + run * table_jump * Size;
+    for (int64_t i = 0; i < all.inner.size; ++i) {
+      int64_t index = indices[i * index_step];
+      index -= index < 0 ? all.lowest : 0;
+      if (uint64_t(index) >= uint64_t(all.choices)) [[unlikely]]
+        return true;
+      std::memcpy(to + i * dense_step * Size, from + (i * table_step + index * all.stride) * Size,
+                  Size);
+    }
+  }
+  return false;
+}
+
+template <typename Index>
+constexpr IndexKernels kIndexKernels = {
+    {gather_elements<Index, 1>, gather_elements<Index, 2>, gather_elements<Index, 4>,
+     gather_elements<Index, 8>, gather_elements<Index, 16>},
+    has_outside<Index>,
+    find_offsets<Index>};
+
 }  // namespace
 
 void MPSX_ISA::add_index_kernels(Kernels& table) {
@@ -111,8 +139,8 @@ void MPSX_ISA::add_index_kernels(Kernels& table) {
       [&]<DType D> { table.index[int(IndexOp::name)][int(D)] = scatter_rows<name, TypeOf<D>>; });
   MPSX_SCATTER_OPS(X)
 #undef X
-  table.indices[0] = {has_outside<int32_t>, find_offsets<int32_t>};
-  table.indices[1] = {has_outside<int64_t>, find_offsets<int64_t>};
+  table.indices[0] = kIndexKernels<int32_t>;
+  table.indices[1] = kIndexKernels<int64_t>;
 }
 
 }  // namespace mpsx::host
