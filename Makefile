@@ -41,9 +41,10 @@ test-emulator: build $(VENV)/.extra-test
 
 # The instruction sets that this CPU has but would not choose.
 test-isas: build $(VENV)/.extra-test
-	for isa in avx2 sse2; do \
-	  export MPSX_HOST_ISA=$$isa; $(BIN)/python -c 'import torch_mpsx' 2>/dev/null || continue; \
-	  EXAMPLES=40 $(PYTEST) -n $(JOBS) -m 'not slow' test/kernels || exit; \
+	case "$$($(BIN)/python -m torch_mpsx info)" in \
+	  *avx512*) lower='avx2 sse2';; *avx2*) lower=sse2;; *) lower=;; esac; \
+	for isa in $$lower; do \
+	  MPSX_HOST_ISA=$$isa EXAMPLES=40 $(PYTEST) -n $(JOBS) -m 'not slow' test/kernels || exit; \
 	done
 
 sanitize: $(VENV)/.base $(VENV)/.extra-test

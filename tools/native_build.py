@@ -15,6 +15,7 @@ import subprocess
 import sys
 import sysconfig
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
@@ -86,6 +87,17 @@ class Build:
     def linker(self) -> list[str]:
         return shlex.split(self.compiler)
 
+    @cached_property
+    def instruction_sets(self) -> dict[str, list[str]]:
+        """A sanitized build stays on this machine, so it needs only the one that will run."""
+        every = INSTRUCTION_SETS.get(self.machine, {"baseline": []})
+        if not self.sanitize:
+            return every
+        import torch
+
+        isa = os.environ.get("MPSX_HOST_ISA") or torch.backends.cpu.get_cpu_capability().lower()
+        return {isa: every[isa]} if isa in every else every
+
     def compile_flags(self) -> list[str]:
         flags = ["-std=c++20", "-fPIC", "-fvisibility=hidden", "-DNDEBUG", "-Wall", "-Wextra"]
         flags += [
@@ -93,6 +105,8 @@ class Build:
             "-iquote",
             str(ROOT / "csrc"),
             "-Wno-missing-field-initializers",
+            # Or some of torch's headers would include every operator's.
+            "-DAT_PER_OPERATOR_HEADERS",
             "-O0" if self.sanitize else "-O2",
         ]
         torch_include = self.torch_dir / "include"
@@ -128,7 +142,7 @@ class Build:
             parts = source.relative_to(ROOT / "csrc").with_suffix("").parts
             name = "_".join(parts)
             if source.parent == SIMD:
-                for isa, options in INSTRUCTION_SETS.get(self.machine, {"baseline": []}).items():
+                for isa, options in self.instruction_sets.items():
                     flags = [*self.loop_flags(), *options, f"-DMPSX_ISA={isa}"]
                     found.append((f"{name}.{isa}.o", source, flags))
             elif parts[0] == "gpu":
@@ -137,7 +151,9 @@ class Build:
                 # Apple's driver refuses the option, but its compiler takes it, and torch has omp.h.
                 option = ["-Xpreprocessor"] * (self.system == "Darwin") + ["-fopenmp"]
                 openmp = option * (name == "host_threads")
-                found.append((f"{name}.o", source, self.loop_flags() + openmp))
+                built = [f"-DMPSX_HAS_{isa.upper()}" for isa in self.instruction_sets]
+                flags = self.loop_flags() + openmp + built * (name == "host_kernels")
+                found.append((f"{name}.o", source, flags))
             else:
                 found.append((f"{name}.o", source, ["-include", PRECOMPILED]))
         return found

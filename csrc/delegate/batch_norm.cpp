@@ -1,6 +1,5 @@
 // batch_norm picks cuDNN only for CUDA tensors. _batch_norm_with_update leaves that choice to the
 // base, forward and backward.
-#define AT_PER_OPERATOR_HEADERS
 #include <ATen/TensorSubclassLikeUtils.h>
 #include <ATen/ops/_batch_norm_impl_index_native.h>
 #include <ATen/ops/_batch_norm_with_update.h>

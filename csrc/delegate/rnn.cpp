@@ -1,7 +1,6 @@
 // torch's recurrent networks look at the device to choose between oneDNN, cuDNN, MPS and a loop of
 // CUDA-only fused cells. This makes the base's choice instead, and calls its kernel on mpsx
 // tensors.
-#define AT_PER_OPERATOR_HEADERS
 #include <ATen/Context.h>
 #include <ATen/TensorOperators.h>
 #include <ATen/TensorSubclassLikeUtils.h>

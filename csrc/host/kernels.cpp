@@ -20,11 +20,20 @@ Kernels choose_kernels() {
 #if defined(__x86_64__)
   const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
                         __builtin_cpu_supports("bmi2");
-  const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512bw") &&
-                          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-  const InstructionSet sets[] = {{"avx512", has_avx512, MPSX_ADDERS(avx512)},
-                                 {"avx2", has_avx2, MPSX_ADDERS(avx2)},
-                                 {"sse2", true, MPSX_ADDERS(baseline)}};
+  const InstructionSet sets[] = {
+#if defined(MPSX_HAS_AVX512)
+      {"avx512",
+       has_avx2 && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+           __builtin_cpu_supports("avx512vl"),
+       MPSX_ADDERS(avx512)},
+#endif
+#if defined(MPSX_HAS_AVX2)
+      {"avx2", has_avx2, MPSX_ADDERS(avx2)},
+#endif
+#if defined(MPSX_HAS_BASELINE)
+      {"sse2", true, MPSX_ADDERS(baseline)},
+#endif
+  };
 #else
   const InstructionSet sets[] = {{"neon", true, MPSX_ADDERS(baseline)}};
 #endif

@@ -81,6 +81,7 @@ def test_moving_a_module_with_a_sparse_parameter():
     assert_same(holder[0].detach().to_dense(), torch.eye(2))
 
 
+@pytest.mark.filterwarnings("ignore:Error detected in")
 def test_an_error_in_backward_reaches_the_caller():
     leaf = mpsx([0.0], requires_grad=True)
     with torch.autograd.set_detect_anomaly(True), pytest.raises(RuntimeError, match="nan values"):
