@@ -100,8 +100,10 @@ void register_kernels() {
 }  // namespace
 
 void redirect(c10::DeviceType type) {
-  // The sparse constructors make the device current before they ask for any tensor.
-  if (!c10::impl::hasDeviceGuardImpl(type)) {
+  // The sparse constructors make the device current before they ask for any tensor. A CUDA build
+  // of torch has a guard even with no GPU, but it raises.
+  if (type != base().type && (!c10::impl::hasDeviceGuardImpl(type) ||
+                              c10::impl::getDeviceGuardImpl(type)->deviceCount() == 0)) {
     using c10::impl::NoOpDeviceGuardImpl;
     if (type == c10::kCUDA) registerDeviceGuard(type, new NoOpDeviceGuardImpl<c10::kCUDA>);
     if (type == c10::kMPS) registerDeviceGuard(type, new NoOpDeviceGuardImpl<c10::kMPS>);

@@ -58,7 +58,8 @@ def test_optimizer(entry):
 
         def closure():
             optimizer.zero_grad()
-            loss = (model(batch) - 1).square().mean()
+            # With no optimum to find, a line search is chaotic.
+            loss = (model(batch) - 1).square().mean() * (-1 if options.get("maximize") else 1)
             loss.backward()
             for parameter in parameters if entry.only_supports_sparse_grads else []:
                 parameter.grad = parameter.grad.to_sparse()
