@@ -79,8 +79,10 @@ def test_complex_nansum_skips_a_number_if_either_part_is_nan(dtype):
 @pytest.mark.parametrize("dtype", [torch.bool, torch.int32, torch.int64, torch.float64], ids=str)
 def test_nansum_with_another_dtype(dtype):
     values = torch.tensor([[1.5, math.nan, 2.5], [math.nan, 0, math.nan]])
+    # Each element is cast before it is added.
+    expected = torch.tensor([4 if dtype.is_floating_point else 3, 0]).to(dtype)
     with natively("nansum"):
-        assert_same(mpsx(values).nansum(1, dtype=dtype), values.nansum(1, dtype=dtype))
+        assert_same(mpsx(values).nansum(1, dtype=dtype), expected)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)

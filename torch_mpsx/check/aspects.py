@@ -59,8 +59,10 @@ def _run_both(entry: OpInfo, call: Call, sample: SampleInput) -> bool:
     torch.set_rng_state(state)
     with device.routes() as seen:
         got = call(*ours)
+    # torch 2.11 does not mark these.
+    is_arbitrary = getattr(entry, "has_nondeterministic_output", "empty" in entry.name)
     # Only a CPU base draws the same random numbers. Most random entries put the state back.
-    is_comparable = not entry.has_nondeterministic_output and (
+    is_comparable = not is_arbitrary and (
         _C.base_type() == "cpu" or not (has_drawn or any(map(_draws, seen.delegated)))
     )
     is_on_device = any(tensor.device.type == "mpsx" for tensor in _tensors(ours))
