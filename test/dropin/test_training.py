@@ -192,3 +192,14 @@ def test_the_profiler_times_operators_and_sees_memory():
         assert events[name].device_time_total > 0
     assert events["aten::mm"].device_memory_usage >= values.nbytes
     assert "MPSX" in profile.key_averages().table()
+
+
+@pytest.mark.skipif(torch.mpsx.engine() != "host", reason="a GPU gains from foreach")
+@pytest.mark.parametrize("options", [{}, {"foreach": True}], ids=str)
+def test_optimizers_use_foreach_only_if_asked_as_on_the_cpu(options):
+    weight = mpsx([1.0, 2.0], requires_grad=True)
+    weight.grad = mpsx([2.0, -2.0])
+    with torch.profiler.profile() as profile:
+        torch.optim.SGD([weight], lr=0.5, **options).step()
+    assert any("_foreach" in event.name for event in profile.events()) == bool(options)
+    assert_same(weight.detach(), torch.tensor([0.0, 3.0]))
