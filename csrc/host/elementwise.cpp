@@ -49,10 +49,11 @@ class ElementwiseJob {
         rows_(plan.dims[1]),
         planes_(plan.dims[2]),
         elements_(plan.dims.numel()) {
-    // Short rows are staged into one long one, unless a partly filled vector is cheap.
-    const bool may_waste_lanes = kernels().has_masked_stores && !divides_integers(plan.op);
+    // Short rows are staged into one long one, unless a row is cheap as one vector.
     const int64_t row_bytes = columns_.size * size_of(plan.dtype);
-    flattens_ = rows_.size > 1 && row_bytes < (may_waste_lanes ? 16 : 64);
+    const bool stays_in_rows =
+        !divides_integers(plan.op) && (kernels().has_masked_stores || row_bytes == 32);
+    flattens_ = rows_.size > 1 && row_bytes < (stays_in_rows ? 16 : 64);
     for (int k = 0; k <= inputs_; ++k) {
       const int64_t along = columns_.stride[k], down = rows_.stride[k];
       const bool is_fixed = k != kOut && along == 0 && (!flattens_ || down == 0);
@@ -140,24 +141,25 @@ class ElementwiseJob {
   bool run_tile(const int64_t* offset, int64_t columns, int64_t rows, int64_t planes,
                 bool dry) const {
     const Window out = window(kOut, offset, columns, rows);
-    // Staging would only copy it twice more.
-    if (plan_.op == ElementwiseOp::Copy && stages_ && !transposes_ &&
-        plan_.operands[1].dtype == out.dtype) {
-      copy(out, window(1, offset, columns, rows));
-      return false;
-    }
     const int64_t size = size_of(plan_.dtype);
-    ElementwiseTile tile = {
-        .out = dry             ? nullptr
-               : staged_[kOut] ? workspace().staged[kOut].bytes
-                               : out.data,
-        .out_row_stride = (staged_[kOut] ? columns : out.row_stride) * size,
-        .rows = flattens_ ? 1 : rows,
-        .columns = flattens_ ? rows * columns : columns,
-
-        .bypass_cache = !staged_[kOut] && elements_ * size >= kBypassCacheBytes && !is_in_place(),
-        .planes = planes,
-        .out_plane_stride = planes_.stride[kOut] * size};
+    const bool bypasses = !staged_[kOut] && elements_ * size >= kBypassCacheBytes && !is_in_place();
+    // Staging would only copy it again.
+    if (plan_.op == ElementwiseOp::Copy && stages_ && !transposes_) {
+      const Window from = window(1, offset, columns, rows);
+      if (from.dtype == out.dtype || (from.is_dense() && !bypasses)) {
+        from.dtype == out.dtype ? copy(out, from) : scatter(out, from.data, from.dtype);
+        return false;
+      }
+    }
+    ElementwiseTile tile = {.out = dry             ? nullptr
+                                   : staged_[kOut] ? workspace().staged[kOut].bytes
+                                                   : out.data,
+                            .out_row_stride = (staged_[kOut] ? columns : out.row_stride) * size,
+                            .rows = flattens_ ? 1 : rows,
+                            .columns = flattens_ ? rows * columns : columns,
+                            .bypass_cache = bypasses,
+                            .planes = planes,
+                            .out_plane_stride = planes_.stride[kOut] * size};
     for (int k = 1; k <= inputs_; ++k)
       tile.inputs[k - 1] = input(k, window(k, offset, columns, rows));
     if (kernel_(tile)) return true;

@@ -40,6 +40,7 @@ void map_tile(const ElementwiseTile& shared, F f) {
       return f(a(at, count), b(at, count), c(at, count), count);
     };
     const bool bypass = tile.bypass_cache && reinterpret_cast<uintptr_t>(out) % kVectorBytes == 0;
+#pragma GCC unroll 2
     for (int64_t at = 0; at < whole; at += kStep) {
       const V result = compute(at, Whole{});
       bypass ? store<T>(out + at, result, WholePastCache{}) : store<T>(out + at, result);

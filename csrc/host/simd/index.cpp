@@ -24,9 +24,28 @@ void for_each_row(const Rows& rows, int64_t bytes, bool reads_dense, F f) {
   }
 }
 
+// In the largest chunks that fit. The last of a row overlaps the one before, so none is partial.
+template <int Chunk>
+void copy_rows(const Rows& rows, int64_t bytes) {
+  if constexpr (Chunk > 2) {
+    if (bytes < Chunk) return copy_rows<Chunk / 2>(rows, bytes);
+  }
+  using Bytes = Vec<unsigned char, Chunk>;
+  const bool may_bypass = Chunk == kVectorBytes && rows.bypass_cache && bytes % kCacheLine == 0;
+  for_each_row(rows, bytes, false, [&](char* to, const char* from) {
+    const bool bypass = may_bypass && reinterpret_cast<uintptr_t>(to) % kCacheLine == 0;
+    const auto copy = [&](int64_t at) {
+      const Bytes x = read<Bytes>(from + at);
+      bypass ? write_past_cache(to + at, x) : write(to + at, x);
+    };
+    for (int64_t at = 0; at < bytes - Chunk; at += Chunk) copy(at);
+    copy(bytes - Chunk);
+  });
+  if (may_bypass) finish_writes_past_cache();
+}
+
 template <int Size>
 MPSX_KERNEL void gather_rows(const Rows& shared) {
-  using Bytes = Vec<unsigned char>;
   const Rows rows = shared;  // A copy cannot alias the output.
   const int64_t bytes = rows.width * Size;
   if (rows.width == 1) {
@@ -40,15 +59,7 @@ MPSX_KERNEL void gather_rows(const Rows& shared) {
       }
     });
   }
-  const bool may_bypass = rows.bypass_cache && bytes % kCacheLine == 0;
-  for_each_row(rows, bytes, false, [&](char* to, const char* from) {
-    const bool bypass = may_bypass && reinterpret_cast<uintptr_t>(to) % kCacheLine == 0;
-    for_each_vector<Bytes>(bytes, [&](int64_t i, auto some) {
-      const Bytes x = load<unsigned char, Bytes>(from + i, some);
-      bypass ? write_past_cache(to + i, x) : store<unsigned char>(to + i, x, some);
-    });
-  });
-  if (may_bypass) finish_writes_past_cache();
+  copy_rows<kVectorBytes>(rows, bytes);
 }
 
 template <typename Op, typename Stored>

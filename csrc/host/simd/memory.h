@@ -232,6 +232,16 @@ inline Halves to_half(Vec<float> x) {
 }
 #endif
 
+inline Halves upper_halves(Vec<unsigned> x) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  const auto low = as_type<__m256i>(x >> 16);
+  return as_type<Halves>(
+      _mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1)));
+#else
+  return __builtin_convertvector(x >> 16, Halves);
+#endif
+}
+
 template <typename T, Vector V, Vector R>
 V decode(R raw) {
   if constexpr (std::is_same_v<T, half>) {
@@ -254,8 +264,8 @@ auto encode(V x) {
     return to_half(x);
   } else if constexpr (std::is_same_v<T, bfloat>) {
     const auto bits = as_type<Vec<unsigned>>(x);
-    const auto rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-    return __builtin_convertvector(choose(is_nan(x), splat<Vec<unsigned>>(0x7fc0), rounded), R);
+    const auto rounded = bits + 0x7fff + (bits >> 16 & 1);
+    return upper_halves(choose(is_nan(x), splat<Vec<unsigned>>(0x7fc00000), rounded));
   } else if constexpr (std::is_same_v<T, bool>) {
     return choose(x > 1, splat<V>(1), x);
   } else {

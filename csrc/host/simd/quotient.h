@@ -10,19 +10,26 @@ namespace {
 using Words = Vec<unsigned long>;
 
 #if defined(__AVX512F__) || defined(__aarch64__)
-inline Vec<double> to_double(Words x) { return convert<Vec<double>>(x); }
-inline Words truncate(Vec<double> x) { return convert<Words>(x); }
-#else
-// There is no instruction, but 2^52 + n has the 32-bit n for its low bits.
-inline Vec<double> to_double(Words x) {
-  const auto high = as_type<Vec<double>>(x >> 32 | as_type<unsigned long>(0x1p84));
-  const auto low = as_type<Vec<double>>((x & 0xffffffff) | as_type<unsigned long>(0x1p52));
-  return high - (0x1p84 + 0x1p52) + low;
+// The reciprocal is a little small, so no estimate overshoots: the first leaves at most 2^15
+// divisors over, and the second at most one.
+inline Words divide_words(Words rest, Words divisor) {
+  const Vec<double> reciprocal = (1 - 0x1p-50) / convert<Vec<double>>(divisor);
+  Words quotient = {};
+  for (int round = 0; round < 2; ++round) {
+    const Words estimate = convert<Words>(convert<Vec<double>>(rest) * reciprocal);
+    quotient += estimate;
+    rest -= estimate * divisor;
+  }
+  return choose(rest >= divisor, quotient + 1, quotient);
 }
-inline Words truncate(Vec<double> x) {
-  const auto high = floor(x * 0x1p-32);
-  const auto low = floor(x - high * 0x1p32);
-  return as_type<Words>(high + 0x1p52) << 32 | (as_type<Words>(low + 0x1p52) & 0xffffffff);
+#else
+// With no 64-bit conversion or product, large numbers are quicker one at a time. A smaller n is the
+// low bits of the double 2^52 + n.
+inline Words divide_words(Words dividend, Words divisor) {
+  if (any((dividend | divisor) >> 52 != 0)) return dividend / divisor;
+  const auto bits = as_type<unsigned long>(0x1p52);
+  const auto to_double = [&](Words x) { return as_type<Vec<double>>(x | bits) - 0x1p52; };
+  return as_type<Words>(floor(to_double(dividend) / to_double(divisor)) + 0x1p52) ^ bits;
 }
 #endif
 
@@ -39,18 +46,7 @@ V vector_quotient(V a, V b) {
         __builtin_convertvector(a, Doubles) / __builtin_convertvector(safe, Doubles), V);
     return choose(b == -1, negated(a), quotient);
   } else {
-    // The reciprocal is a little small, so no estimate overshoots: the first leaves at most 2^15
-    // divisors over, and the second at most one.
-    const Words divisor = magnitude(b);
-    const Vec<double> reciprocal = (1 - 0x1p-50) / to_double(divisor);
-    Words rest = magnitude(a);
-    Words size = {};
-    for (int round = 0; round < 2; ++round) {
-      const Words estimate = truncate(to_double(rest) * reciprocal);
-      size += estimate;
-      rest -= estimate * divisor;
-    }
-    return with_quotient_sign(choose(rest >= divisor, size + 1, size), a, b);
+    return with_quotient_sign(divide_words(magnitude(a), magnitude(b)), a, b);
   }
 }
 
