@@ -15,7 +15,6 @@ constexpr int kDense = IndexPlan::kDense, kIndex = IndexPlan::kIndex, kTable = I
 
 // Rows in one call of a kernel; their offsets stay in the L1 cache.
 constexpr int64_t kBlockRows = 512;
-constexpr int64_t kDirectElements = 4096;
 // A run of fewer indices than this is mostly overhead.
 constexpr int64_t kShortRun = 16;
 // Threads share a row only if each gets this much of it.
@@ -47,29 +46,41 @@ bool has_bad_index(const IndexPlan& plan) {
   return found;
 }
 
-// Single elements that are in the cache need no lists of offsets, and no pass to check first.
+// Whether the indices and the results of one run follow those of the last.
+bool has_adjoining_runs(const IndexPlan& plan) {
+  const Dim<3> inner = plan.dims[0], outer = plan.dims[1];
+  return outer.stride[kDense] == inner.size && outer.stride[kIndex] == inner.size;
+}
+
+// Dense indices that pick single elements in the cache need no pass to check them first.
 bool gathers_directly(const IndexPlan& plan) {
+  const Dim<3> inner = plan.dims[0];
   const int64_t bytes = plan.choices * plan.stride * size_of(plan.operands[kTable].dtype);
-  return plan.op == IndexOp::Gather && plan.dims[0].stride[kIndex] != 0 &&
-         bytes < kMinPrefetchedBytes;
+  return plan.op == IndexOp::Gather && inner.stride[kDense] == 1 && inner.stride[kIndex] == 1 &&
+         (inner.size >= kShortRun || has_adjoining_runs(plan)) && bytes < kMinPrefetchedBytes;
 }
 
 // Returns whether it met a bad index.
 bool gather_directly(const IndexPlan& plan) {
   const Dim<3> inner = plan.dims[0], outer = plan.dims[1];
-  const int64_t width = std::min(inner.size, kDirectElements);
-  const Tiling<3> tiles(inner, width, outer, kDirectElements / width, plan.dims, 2);
+  const int64_t width = std::min(inner.size, kMaxElements);
+  const int64_t height = has_adjoining_runs(plan) ? std::min(outer.size, kMaxElements / width) : 1;
+  int64_t starts[kMaxElements];
+  for (int64_t run = 0; run < height; ++run) {
+    for (int64_t i = 0; i < width; ++i)
+      starts[run * width + i] = run * outer.stride[kTable] + i * inner.stride[kTable];
+  }
+  const Tiling<3> tiles(inner, width, outer, height, plan.dims, 2);
   const auto kernel =
       index_kernels(plan).gather_elements[__builtin_ctzll(size_of(plan.operands[kTable].dtype))];
   std::atomic<bool> found = false;
   parallel_for(tiles.count(), threads_for(plan.dims.numel()), [&](int64_t begin, int64_t end) {
     tiles.for_each(begin, end, [&](const int64_t* offset, int64_t count, int64_t runs) {
-      const auto start = [&](int k) { return address(plan.operands[k], offset[k]); };
-      Elements tile = {start(kDense), start(kIndex),       start(kTable), inner,
-                       outer,         plan.lowest_index(), plan.choices,  plan.stride};
-      tile.inner.size = count;
-      tile.outer.size = runs;
-      if (kernel(tile)) found = true;
+      const auto first = [&](int k) { return address(plan.operands[k], offset[k]); };
+      if (kernel({first(kDense), first(kIndex), first(kTable), starts, count * runs,
+                  plan.lowest_index(), plan.choices, plan.stride})) {
+        found = true;
+      }
     });
   });
   return found;

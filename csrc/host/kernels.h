@@ -123,17 +123,20 @@ struct IndexRun {
   int64_t choices, stride;
 };
 
-// Runs of single elements to gather, with strides in elements, by IndexPlan's operands.
+constexpr int64_t kMaxElements = 1024;
+
+// Single elements to gather: dense[i] = table[starts[i] + indices[i] * stride].
 struct Elements {
   char* dense;
   const void* indices;
   const char* table;
-  Dim<3> inner, outer;
+  const int64_t* starts;
+  int64_t count;
   int64_t lowest, choices, stride;
 };
 
 struct IndexKernels {
-  // By log2 of the element's size. It stops at an index that is outside, and returns true.
+  // By log2 of the element's size. If an index is outside, it only returns true.
   bool (*gather_elements[5])(const Elements&);
   bool (*has_outside)(const void* indices, int64_t count, int64_t step, int64_t lowest,
                       int64_t choices);

@@ -115,21 +115,18 @@ void find_offsets(const IndexRun& shared, int64_t* __restrict dense, int64_t* __
 template <typename Index, int Size>
 MPSX_KERNEL bool gather_elements(const Elements& shared) {
   const Elements all = shared;  // A copy cannot alias the output.
-  const auto [dense_step, index_step, table_step] = all.inner.stride;
-  const auto [dense_jump, index_jump, table_jump] = all.outer.stride;
-  for (int64_t run = 0; run < all.outer.size; ++run) {
-    char* to = all.dense + run * dense_jump * Size;
-    const Index* indices = static_cast<const Index*>(all.indices) + run * index_jump;
-    const char* from = all.table + run * table_jump * Size;
-    for (int64_t i = 0; i < all.inner.size; ++i) {
-      int64_t index = indices[i * index_step];
-      index -= index < 0 ? all.lowest : 0;
-      if (uint64_t(index) >= uint64_t(all.choices)) [[unlikely]]
-        return true;
-      std::memcpy(to + i * dense_step * Size, from + (i * table_step + index * all.stride) * Size,
-                  Size);
-    }
+  const Index* indices = static_cast<const Index*>(all.indices);
+  uint64_t offsets[kMaxElements], most = 0;
+  for (int64_t i = 0; i < all.count; ++i) {
+    const uint64_t index = indices[i] - (indices[i] < 0 ? all.lowest : 0);
+    most = index > most ? index : most;
+    // A table in the cache is small enough for the 32-bit product, which every CPU vectorises.
+    offsets[i] = all.starts[i] + uint64_t(uint32_t(index)) * uint32_t(all.stride);
   }
+  if (most >= uint64_t(all.choices)) return true;
+#pragma GCC unroll 8
+  for (int64_t i = 0; i < all.count; ++i)
+    std::memcpy(all.dense + i * Size, all.table + offsets[i] * Size, Size);
   return false;
 }
 
