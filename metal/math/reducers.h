@@ -119,6 +119,11 @@ struct Least {
   static auto beats(V x, V best) -> decltype(x < best) {
     return !(x >= best) && best == best;
   }
+  // Quicker than `beats`, where any NaN will do.
+  template <typename V>
+  static V pick(V a, V b) {
+    return choose(is_nan(b), b, choose(b < a, b, a));
+  }
 };
 
 struct Greatest {
@@ -130,6 +135,10 @@ struct Greatest {
   static auto beats(V x, V best) -> decltype(x < best) {
     return !(x <= best) && best == best;
   }
+  template <typename V>
+  static V pick(V a, V b) {
+    return choose(is_nan(b), b, choose(b > a, b, a));
+  }
 };
 
 template <typename Order, typename V>
@@ -137,7 +146,7 @@ struct Extreme {
   using State = V;
   static V identity() { return Order::template worst<V>(); }
   static V step(V state, V x, SignedOf<V>) { return combine(state, x); }
-  static V combine(V a, V b) { return choose(Order::beats(b, a), b, a); }
+  static V combine(V a, V b) { return Order::pick(a, b); }
   static V result(V state) { return state; }
   template <typename S>
   static V widen(S state) {

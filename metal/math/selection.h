@@ -46,14 +46,14 @@ struct LessOrEqual {
 struct Minimum {
   template <typename V>
   static V apply(V a, V b, V) {
-    return choose(is_nan(b), b, choose(b < a, b, a));
+    return Least::pick(a, b);
   }
 };
 
 struct Maximum {
   template <typename V>
   static V apply(V a, V b, V) {
-    return choose(is_nan(b), b, choose(b > a, b, a));
+    return Greatest::pick(a, b);
   }
 };
 
