@@ -146,8 +146,12 @@ class ElementwiseJob {
     // Staging would only copy it again.
     if (plan_.op == ElementwiseOp::Copy && stages_ && !transposes_) {
       const Window from = window(1, offset, columns, rows);
-      if (from.dtype == out.dtype || (from.is_dense() && !bypasses)) {
-        from.dtype == out.dtype ? copy(out, from) : scatter(out, from.data, from.dtype);
+      if (from.dtype == out.dtype) {
+        copy(out, from);
+        return false;
+      }
+      if (from.is_dense() && !bypasses) {
+        scatter(out, from.data, from.dtype);
         return false;
       }
     }

@@ -31,7 +31,7 @@ template <int Stride>
 MPSX_KERNEL void max_pool(const Pooling& shared) {
   const Pooling all = shared;  // A copy cannot alias the output.
   const PoolPlan::Axis rows = all.rows, columns = all.columns;
-  const V lowest = splat<V>(-__builtin_inff());
+  const V lowest = Greatest::worst<V>();
   float* values = all.values;
   int64_t* indices = all.indices;
   for (int64_t plane = all.begin; plane < all.end; ++plane) {
@@ -54,7 +54,7 @@ MPSX_KERNEL void max_pool(const Pooling& shared) {
             // As on the CPU: the first of equals, but the last NaN.
             const Ints at = x + y * columns.size;
             where = choose(value > best, at, choose(is_nan(value), at, where));
-            best = choose(value > best, value, choose(is_nan(value), value, best));
+            best = Greatest::pick(best, value);
           }
         }
         const int64_t rest = columns.results - column, count = rest < kWidth<V> ? rest : kWidth<V>;
